@@ -1,0 +1,46 @@
+"""C spellings of names, types and numbers."""
+
+import math
+import re
+
+import numpy as np
+
+from mcugen.ir import BOOL, FLOAT32, Array, DType
+
+_LINE_WIDTH = 116
+
+
+def identifier(text: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")
+    return name if re.match("[A-Za-z]", name) else f"model_{name}".rstrip("_")
+
+
+def comment_text(text: str) -> str:
+    """Any name, made harmless inside a C comment: no end of comment, trigraph, line splice or control character."""
+    return re.sub(r"[^ -~]|[*?\\]", "_", text)[:100]
+
+
+def c_type(dtype: DType) -> str:
+    return {FLOAT32: "float", BOOL: "uint8_t"}.get(dtype, f"{dtype}_t")
+
+
+def c_float(value: float) -> str:
+    """The shortest text that gives the same float32."""
+    if math.isfinite(value):
+        return f"{np.float32(value)!s}f"
+    return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
+
+
+def c_number(value: float, dtype: DType) -> str:
+    if dtype == FLOAT32:
+        return c_float(value)
+    return "INT64_MIN" if value == -(2**63) else str(int(value))
+
+
+def initializer(values: Array) -> str:
+    """The lines between an array's braces."""
+    flat = values.ravel().tolist()
+    plain = values.dtype.kind in "iu" and values.dtype.itemsize < 8
+    words = list(map(str, flat)) if plain else [c_number(value, values.dtype) for value in flat]
+    count = max(_LINE_WIDTH // (max(map(len, words)) + 1), 1)
+    return "\n".join("    " + ",".join(words[start : start + count]) + "," for start in range(0, len(words), count))

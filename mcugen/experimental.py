@@ -1,0 +1,1 @@
+"""Types for writing passes. They may change between releases."""

@@ -1,0 +1,104 @@
+"""The fixed-point arithmetic of TFLite Micro's reference kernels, on int64 arrays that hold 32-bit values."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Ints = NDArray[np.int64]
+
+INT32_MAX = 2**31 - 1
+
+
+def ints(values: ArrayLike) -> Ints:
+    return np.asarray(values, dtype=np.int64)
+
+
+def wrap32(values: ArrayLike) -> Ints:
+    return ints(values).astype(np.int32).astype(np.int64)
+
+
+def saturate32(values: ArrayLike) -> Ints:
+    return ints(np.clip(ints(values), -INT32_MAX - 1, INT32_MAX))
+
+
+def round_half_away(values: ArrayLike) -> NDArray[Any]:
+    """C's round(), as float64."""
+    exact = np.asarray(values, dtype=np.float64)
+    return np.asarray(np.copysign(np.floor(np.abs(exact) + 0.5), exact))
+
+
+def quantize_multiplier(real: float) -> tuple[int, int]:
+    """Split `real` into (multiplier, shift), so that it is about multiplier * 2**(shift - 31)."""
+    fraction, shift = math.frexp(real)
+    multiplier = int(math.copysign(math.floor(abs(fraction) * 2**31 + 0.5), fraction))
+    if multiplier == 2**31:
+        multiplier, shift = 2**30, shift + 1
+    return (0, 0) if shift < -31 else (multiplier, shift)
+
+
+def doubling_high_mul(a: ArrayLike, b: ArrayLike) -> Ints:
+    """The high word of 2*a*b, with ties rounded up."""
+    return saturate32((ints(a) * ints(b) + 2**30) >> 31)
+
+
+def rounding_shift(values: ArrayLike, right: ArrayLike) -> Ints:
+    """Divide by 2**right, with ties rounded away from zero."""
+    x, right = ints(values), ints(right)
+    half = (1 << right) >> 1
+    return ints((x + half - ((x < 0) & (right > 0))) >> right)
+
+
+def multiply(values: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Ints:
+    """Scale a 32-bit value. It rounds twice, which one rounding does not reproduce."""
+    shift = ints(shift)
+    widened = wrap32(ints(values) << np.maximum(shift, 0))
+    return rounding_shift(doubling_high_mul(widened, multiplier), np.maximum(-shift, 0))
+
+
+def reduce_multiplier(multiplier: ArrayLike) -> Ints:
+    """The 16-bit multiplier that scales 64-bit sums."""
+    return ints(np.minimum((ints(multiplier) + 2**15) >> 16, 0x7FFF))
+
+
+def multiply_wide(values: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Ints:
+    """Scale a 64-bit sum: a shorter multiplier and one rounding."""
+    right = 15 - ints(shift)
+    return wrap32((ints(values) * reduce_multiplier(multiplier) + (1 << (right - 1))) >> right)
+
+
+def fraction(real: float, integer_bits: int = 0) -> int:
+    """`real` as a 32-bit fixed-point number."""
+    return min(round(real * 2 ** (31 - integer_bits)), INT32_MAX)
+
+
+def exp_of_negative(values: ArrayLike, integer_bits: int) -> Ints:
+    """e**x for x <= 0, with 31 fraction bits: a series within a quarter, then one factor for each higher bit."""
+    a = ints(values)
+    fraction_bits = 31 - integer_bits
+    quarter = 1 << (fraction_bits - 2)
+    within = (a & (quarter - 1)) - quarter
+    x = saturate32(within << integer_bits) + fraction(1 / 8)
+    x2 = doubling_high_mul(x, x)
+    x3, x4 = doubling_high_mul(x2, x), doubling_high_mul(x2, x2)
+    tail = rounding_shift(doubling_high_mul(rounding_shift(x4, 2) + x3, fraction(1 / 3)) + x2, 1)
+    centre = fraction(math.exp(-1 / 8))
+    result = saturate32(centre + doubling_high_mul(centre, x + tail))
+    quarters = within - a
+    for power in range(-2, min(integer_bits, 5)):
+        scaled = doubling_high_mul(result, fraction(math.exp(-(2.0**power))))
+        result = np.where(quarters & (1 << (fraction_bits + power)), scaled, result)
+    if integer_bits > 5:
+        result = np.where(a < -(1 << (fraction_bits + 5)), 0, result)
+    return ints(np.where(a == 0, INT32_MAX, result))
+
+
+def one_over_one_plus(values: ArrayLike) -> Ints:
+    """1 / (1 + x) for x in [0, 1), with 31 fraction bits: three Newton steps."""
+    half = (ints(values) + INT32_MAX + 1) >> 1
+    x = fraction(48 / 17, 2) + doubling_high_mul(half, fraction(-32 / 17, 2))
+    for _ in range(3):
+        error = fraction(1, 2) - doubling_high_mul(half, x)
+        x = x + saturate32(doubling_high_mul(x, error) << 2)
+    return saturate32(x << 1)

@@ -1,0 +1,6 @@
+"""From a TFLite file to a Graph."""
+
+from mcugen.frontend.importer import Imported, import_model
+from mcugen.frontend.reader import read_model
+
+__all__ = ["Imported", "import_model", "read_model"]

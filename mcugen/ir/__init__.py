@@ -1,0 +1,52 @@
+"""The graph: what a model computes, as immutable typed nodes."""
+
+from mcugen.ir.evaluate import Evaluator
+from mcugen.ir.graph import Graph, Node, Origin, Port, State
+from mcugen.ir.op import Const, Input, Op, ShapeError, require
+from mcugen.ir.rewrite import Rule, rewrite
+from mcugen.ir.types import (
+    BOOL,
+    FLOAT32,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    UINT8,
+    Array,
+    DType,
+    Quant,
+    Shape,
+    TensorType,
+    limits,
+    row_major_strides,
+)
+
+__all__ = [
+    "BOOL",
+    "FLOAT32",
+    "INT8",
+    "INT16",
+    "INT32",
+    "INT64",
+    "UINT8",
+    "Array",
+    "Const",
+    "DType",
+    "Evaluator",
+    "Graph",
+    "Input",
+    "Node",
+    "Op",
+    "Origin",
+    "Port",
+    "Quant",
+    "Rule",
+    "Shape",
+    "ShapeError",
+    "State",
+    "TensorType",
+    "limits",
+    "require",
+    "rewrite",
+    "row_major_strides",
+]

@@ -1,0 +1,118 @@
+"""Nodes and graphs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from mcugen.ir.op import Const, Op
+from mcugen.ir.types import Array, Quant, TensorType
+
+
+@dataclass(frozen=True, order=True)
+class Origin:
+    """An operator of the TFLite model."""
+
+    index: int
+    operator: str
+
+    def __str__(self) -> str:
+        return f"{self.operator} #{self.index}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """One operator applied to other nodes. A node also stands for its result, and is equal only to itself."""
+
+    op: Op
+    inputs: tuple["Node", ...] = ()
+    origins: tuple[Origin, ...] = ()
+    type: TensorType = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "type", self.op.infer(*(node.type for node in self.inputs)))
+
+    def __repr__(self) -> str:
+        return f"<{self.op.name} {self.type}>"
+
+    @property
+    def constant(self) -> Array | None:
+        return self.op.value if isinstance(self.op, Const) else None
+
+    @property
+    def macs(self) -> int:
+        return self.op.macs(*(node.type for node in self.inputs))
+
+    def derive(self, op: Op, *inputs: "Node", absorbing: Iterable["Node"] = ()) -> "Node":
+        """A new node that comes from the same TFLite operators as this one and those it absorbs."""
+        origins = {*self.origins, *(origin for node in absorbing for origin in node.origins)}
+        return Node(op, inputs, tuple(sorted(origins)))
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output of the generated code."""
+
+    name: str
+    node: Node
+    quant: Quant | None = None
+    signature_name: str | None = None
+    layout: str | None = None  # the axis order, where it is known
+    folded_from: str | None = None  # the model's own type, where edge folding changed it
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """A tensor that lasts between runs: `current` is its Input node, and `next` its value after the run."""
+
+    name: str
+    current: Node
+    next: Node
+    initial: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    states: tuple[State, ...] = ()
+    unused: tuple[Node, ...] = ()  # results that the model computes and nothing reads
+    warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def results(self) -> tuple[Node, ...]:
+        """The nodes that something other than a node needs."""
+        return *(port.node for port in self.outputs), *(state.next for state in self.states), *self.unused
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """Every node after its inputs, depth first, which keeps few tensors alive at once."""
+        order = dict.fromkeys([*(port.node for port in self.inputs), *(state.current for state in self.states)])
+        pending = list(reversed(self.results))
+        while pending:
+            node = pending[-1]
+            if missing := [source for source in node.inputs if source not in order]:
+                pending.extend(reversed(missing))
+            else:
+                order[pending.pop()] = None
+        return tuple(order)
+
+    @cached_property
+    def users(self) -> Mapping[Node, tuple[Node, ...]]:
+        """The nodes that read each node, once for each operand."""
+        readers = defaultdict(list)
+        for node in self.nodes:
+            for source in node.inputs:
+                readers[source].append(node)
+        return {node: tuple(readers[node]) for node in self.nodes}
+
+    @cached_property
+    def _result_set(self) -> frozenset[Node]:
+        return frozenset(self.results)
+
+    def is_result(self, node: Node) -> bool:
+        return node in self._result_set
+
+    def has_one_use(self, node: Node) -> bool:
+        """Whether exactly one operand, and nothing else, reads the node."""
+        return len(self.users[node]) == 1 and not self.is_result(node)

@@ -1,0 +1,86 @@
+"""What every operator offers, and the two that have no inputs."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mcugen.errors import ModelError
+from mcugen.ir.types import Array, TensorType
+
+
+class ShapeError(ModelError):
+    """An operator's inputs do not suit it."""
+
+
+def require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise ShapeError(problem)
+
+
+@dataclass(frozen=True, eq=False)
+class Op(ABC):
+    """A pure function from tensors to one tensor. The fields are its attributes, weights included."""
+
+    @abstractmethod
+    def infer(self, *inputs: TensorType) -> TensorType:
+        """The result's type. Raises ShapeError for inputs that the operator cannot take."""
+
+    @abstractmethod
+    def evaluate(self, *inputs: Array) -> Array:
+        """The exact result, in numpy."""
+
+    def macs(self, *inputs: TensorType) -> int:
+        """Multiply-accumulates in one evaluation by the direct method."""
+        return 0
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for operators that compute the same function."""
+        return _content(self)
+
+
+def _content(value: object) -> Hashable:
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).digest()
+    if is_dataclass(value):
+        return type(value).__qualname__, *(_content(getattr(value, field.name)) for field in fields(value))
+    if isinstance(value, tuple):
+        return tuple(map(_content, value))
+    assert isinstance(value, Hashable)
+    return value
+
+
+@dataclass(frozen=True, eq=False)
+class Input(Op):
+    """A tensor that comes from outside: an input port, or a state's value before the run."""
+
+    type: TensorType
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        return self.type
+
+    def evaluate(self, *inputs: Array) -> Array:
+        raise AssertionError("an input has no value of its own")
+
+    @cached_property
+    def key(self) -> Hashable:
+        return object()
+
+
+@dataclass(frozen=True, eq=False)
+class Const(Op):
+    value: Array
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        return TensorType(self.value.shape, self.value.dtype)
+
+    def evaluate(self, *inputs: Array) -> Array:
+        return self.value

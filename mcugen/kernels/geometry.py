@@ -1,0 +1,109 @@
+"""Where a window kernel reads and writes. Dense layers are described as 1x1 convolutions over a row of pixels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mcugen.fixedpoint import Ints, ints
+from mcugen.ir import Node, TensorType, row_major_strides
+from mcugen.kernels.candidate import RowReads, Rows
+from mcugen.memory import Overlap
+from mcugen.ops.window import NHWC, Window, WindowOp, reorder
+
+
+class Axes(NamedTuple):
+    n: int
+    h: int
+    w: int
+    c: int
+
+
+@dataclass(frozen=True)
+class Image:
+    """A tensor as batch, rows, columns and channels, whatever its layout. Strides are in elements."""
+
+    size: Axes
+    stride: Axes
+    itemsize: int
+
+    @staticmethod
+    def of(tensor: TensorType, layout: str = NHWC) -> "Image":
+        size = Axes(*reorder(tensor.shape, layout, NHWC))
+        strides = reorder(row_major_strides(tensor.shape), layout, NHWC)
+        # An axis of size 1 has no stride of its own, so layouts that differ only there compare equal.
+        usual = row_major_strides(size)
+        stride = Axes(*(strides[axis] if size[axis] > 1 else usual[axis] for axis in range(4)))
+        return Image(size, stride, tensor.dtype.itemsize)
+
+    @property
+    def is_nhwc(self) -> bool:
+        return self.stride == row_major_strides(self.size)
+
+    @property
+    def pixels(self) -> int:
+        return self.size.n * self.size.h * self.size.w
+
+    @property
+    def row_bytes(self) -> int:
+        return self.size.w * self.size.c * self.itemsize
+
+
+@dataclass(frozen=True)
+class Geometry:
+    input: Image
+    output: Image
+    window: Window
+
+    @staticmethod
+    def of(node: Node) -> "Geometry":
+        op, source, result = node.op, node.inputs[0].type, node.type
+        if isinstance(op, WindowOp):
+            return Geometry(Image.of(source, op.input_layout), Image.of(result, op.output_layout), op.window)
+        source, result = (TensorType((1, 1, t.count // t.shape[-1], t.shape[-1]), t.dtype) for t in (source, result))
+        return Geometry(Image.of(source), Image.of(result), Window((1, 1)))
+
+    @property
+    def is_nhwc(self) -> bool:
+        return self.input.is_nhwc and self.output.is_nhwc
+
+    def inside(self, axis: int) -> range:
+        """The output rows (axis 0) or columns (axis 1) whose window touches no padding."""
+        window, count = self.window, self.output.size[1 + axis]
+        first = min(-(-window.before[axis] // window.stride[axis]), count)
+        last = (self.input.size[1 + axis] + window.before[axis] - window.extent[axis]) // window.stride[axis]
+        return range(first, max(first, min(last + 1, count)))
+
+    def clips(self, axis: int) -> bool:
+        """Whether any window reaches into the padding along this axis."""
+        return len(self.inside(axis)) < self.output.size[1 + axis]
+
+    @cached_property
+    def _first_needed(self) -> Ints:
+        """For each output pixel, the lowest input byte that it or a later pixel reads."""
+        window, size, stride = self.window, self.output.size, self.input.stride
+        y, x = (
+            np.clip(np.arange(size[1 + a]) * window.stride[a] - window.before[a], 0, self.input.size[1 + a] - 1)
+            for a in (0, 1)
+        )
+        first = (np.arange(size.n)[:, None, None] * stride.n + y[:, None] * stride.h + x * stride.w).ravel()
+        return ints(np.minimum.accumulate(first[::-1])[::-1] * self.input.itemsize)
+
+    def overlaps(self, ahead: int) -> dict[int, Overlap]:
+        """For a kernel that goes pixel by pixel: when it last reads for pixel p, it has written none from p + ahead on.
+
+        So `ahead` is 0 if a patch is copied before its pixel is written, and 1 if it is read in place.
+        """
+        if not self.is_nhwc:
+            return {}
+        pixels, pixel_bytes = self.output.pixels, self.output.size.c * self.output.itemsize
+        written = np.minimum(np.arange(pixels) + ahead, pixels) * pixel_bytes
+        return {0: Overlap(max(int((written - self._first_needed).max()), 0))}
+
+    def rows(self, granule: int = 1, band_cycles: float = 40) -> Rows | None:
+        if not self.is_nhwc or self.output.size.n > 1 or self.output.size.h < 2 * granule:
+            return None
+        window = self.window
+        reads = RowReads(self.input.size.h, self.input.row_bytes, window.stride[0], window.extent[0], window.before[0])
+        return Rows(self.output.size.h, self.output.row_bytes, (reads,), granule, band_cycles)

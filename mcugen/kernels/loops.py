@@ -1,0 +1,41 @@
+"""Loop nests over strided tensors, with as few loops as the strides allow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mcugen.ir import Shape, TensorType, row_major_strides
+
+
+@dataclass(frozen=True)
+class Loop:
+    counter: str
+    count: int
+    strides: Shape  # in elements, for each operand
+
+
+@dataclass(frozen=True)
+class Nest:
+    loops: tuple[Loop, ...]
+
+    @staticmethod
+    def over(shape: Shape, strides: Sequence[Shape], counter: str = "i") -> "Nest":
+        """Visits `shape` in row-major order. Neighbouring axes merge where every operand lets them."""
+        axes: list[tuple[int, Shape]] = []
+        for count, steps in zip(shape, zip(*strides, strict=True), strict=True):
+            if axes and axes[-1][1] == tuple(step * count for step in steps):
+                axes[-1] = axes[-1][0] * count, steps
+            elif count > 1:
+                axes.append((count, steps))
+        return Nest(tuple(Loop(f"{counter}{depth}", *axis) for depth, axis in enumerate(axes)))
+
+    def index(self, operand: int, start: int = 0) -> str:
+        """The C expression for an operand's position."""
+        strides = ((loop.counter, loop.strides[operand]) for loop in self.loops)
+        terms = [counter if stride == 1 else f"{counter} * {stride}" for counter, stride in strides if stride]
+        return " + ".join([str(start), *terms] if start else terms) or "0"
+
+
+def broadcast_strides(tensor: TensorType) -> Shape:
+    return tuple(
+        stride * (size > 1) for size, stride in zip(tensor.shape, row_major_strides(tensor.shape), strict=True)
+    )

@@ -1,0 +1,28 @@
+"""Softmax through a table of exponentials."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mcugen.ir import Node
+from mcugen.kernels.candidate import Candidate
+from mcugen.kernels.registry import kernel
+from mcugen.memory import Overlap
+from mcugen.ops.softmax import SUM_INTEGER_BITS, Softmax
+from mcugen.targets import Target
+
+
+@kernel(Softmax)
+def softmax(op: Softmax, node: Node, target: Target) -> Iterator[Candidate]:
+    depth, source = node.type.shape[-1], node.inputs[0].type
+    # From here on an exponential adds nothing to the sum and gives the lowest output, as 0 does.
+    length = min(int(np.flatnonzero(op.exponentials >> (SUM_INTEGER_BITS - 1))[-1]) + 2, 256)
+    yield Candidate(
+        "softmax",
+        "portable/softmax",
+        cycles=(45 + 110 / depth) * source.count,
+        code_size=240,
+        context={"depth": depth, "vectors": source.count // depth, "last": length - 1, "bits": SUM_INTEGER_BITS},
+        constants={"exponentials": op.exponentials[:length].astype(np.int32)},
+        overlaps={0: Overlap(node.type.nbytes - source.nbytes)},
+    )

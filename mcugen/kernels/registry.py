@@ -1,0 +1,37 @@
+"""The table of kernels."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias, TypeVar
+
+from mcugen.errors import ModelError
+from mcugen.ir import Node, Op
+from mcugen.kernels.candidate import Candidate
+from mcugen.targets import Feature, Target
+
+# A kernel yields one candidate for each trade of speed against size that it offers, and none to decline.
+Kernel: TypeAlias = Callable[[Any, Node, Target], Iterable[Candidate]]
+K = TypeVar("K", bound=Kernel)
+
+_TIERS = (Feature.HELIUM, Feature.DSP, Feature.THUMB2, Feature.THUMB1, Feature.NONE)
+_KERNELS: dict[Feature, list[tuple[tuple[type[Op], ...], Kernel]]] = defaultdict(list)
+
+
+def kernel(*ops: type[Op], needs: Feature = Feature.NONE) -> Callable[[K], K]:
+    """Register `function(op, node, target)` for these operators and their subclasses."""
+
+    def register(function: K) -> K:
+        _KERNELS[needs].append((ops, function))
+        return function
+
+    return register
+
+
+def propose(node: Node, target: Target) -> list[Candidate]:
+    """The candidates of the most specialised family that has any."""
+    for tier in filter(target.has, _TIERS):
+        kernels = (function for ops, function in _KERNELS[tier] if isinstance(node.op, ops))
+        if candidates := [candidate for function in kernels for candidate in function(node.op, node, target)]:
+            return candidates
+    where = ", ".join(map(str, node.origins)) or node.op.name
+    raise ModelError(f"{where}: no kernel computes {node.op.name} as {node.type}. Export the model with int8 tensors.")

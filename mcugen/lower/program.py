@@ -1,0 +1,77 @@
+"""How a model runs: layers, the steps that call them, and where every byte lies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from mcugen.ir import Array, Graph, Node
+from mcugen.kernels import Candidate
+from mcugen.memory import Buffer
+from mcugen.targets import Target
+
+
+class Space(Enum):
+    ARENA = auto()
+    STATE = auto()
+    CONSTANT = auto()
+    INPUT = auto()  # external ports
+    OUTPUT = auto()
+
+
+@dataclass(frozen=True)
+class Address:
+    space: Space
+    offset: int  # bytes
+    index: int = 0  # which constant or external port
+
+    def __add__(self, distance: int) -> "Address":
+        return Address(self.space, self.offset + distance, self.index)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A node with the kernel that computes it."""
+
+    index: int
+    node: Node
+    candidate: Candidate
+    stream: int | None = None  # layers with the same number pass bands of rows to each other
+
+
+@dataclass(frozen=True)
+class Slide:
+    """Before a band is written, the rows that are still needed move `distance` bytes down to `start`."""
+
+    start: Address
+    distance: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call of a layer: all of it, or one band of rows in a stream."""
+
+    layer: Layer
+    inputs: tuple[Address, ...]
+    output: Address
+    scratch: Address | None
+    rows: range | None = None
+    slide: Slide | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    graph: Graph
+    target: Target
+    layers: tuple[Layer, ...]
+    steps: tuple[Step, ...]
+    inputs: tuple[Address, ...]
+    outputs: tuple[Address, ...]
+    constants: tuple[Array, ...]  # tensors that steps read as inputs; weights belong to the candidates
+    buffers: Mapping[Buffer, int]  # offsets in the arena; a buffer's times are layer numbers, -1 before the run
+    arena_size: int
+    alignment: int
+    states: tuple[Address, ...]  # for each of the graph's states
+    state_size: int
+    constant_size: int  # exact bytes of all constants in flash
+    code_size: int  # estimated

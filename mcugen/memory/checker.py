@@ -1,0 +1,28 @@
+"""Proves a plan. It shares no logic with the planner, and is kept simple enough to trust by reading."""
+
+from collections.abc import Mapping
+
+from mcugen.memory.buffers import Buffer, Problem
+
+
+def check_plan(problem: Problem, offsets: Mapping[Buffer, int], size: int) -> None:
+    """Raises AssertionError, since a bad plan is a fault in mcugen and must never become C."""
+    allowed = {(trail.output, trail.input): trail.overlap for trail in problem.trails}
+
+    def trails(output: Buffer, source: Buffer) -> bool:
+        overlap = allowed.get((output, source))
+        distance = offsets[source] - offsets[output]
+        handover = output.first == source.last
+        return overlap is not None and handover and distance >= overlap.lead and distance % overlap.period == 0
+
+    alive: list[Buffer] = []
+    for buffer in sorted(problem.buffers, key=lambda buffer: buffer.first):
+        start, end = offsets[buffer], offsets[buffer] + buffer.size
+        if start < 0 or end > size or start % problem.alignment:
+            raise AssertionError(f"{buffer} is misplaced at {start} in an arena of {size} bytes")
+        alive = [other for other in alive if other.last >= buffer.first]
+        for other in alive:
+            apart = end <= offsets[other] or offsets[other] + other.size <= start
+            if not (apart or trails(buffer, other) or trails(other, buffer)):
+                raise AssertionError(f"{buffer} at {start} overlaps {other} at {offsets[other]}")
+        alive.append(buffer)

@@ -1,0 +1,1 @@
+"""The primitives that TFLite operators are lowered to. Import each from its own module."""

@@ -1,0 +1,109 @@
+"""Operators that move elements and compute nothing. They take any element type."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcugen.ir import Array, Op, Shape, TensorType, require
+
+
+@dataclass(frozen=True, eq=False)
+class Reshape(Op):
+    shape: Shape
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        (source,) = inputs
+        require(math.prod(self.shape) == source.count, f"{source} cannot take the shape {self.shape}")
+        return TensorType(self.shape, source.dtype)
+
+    def evaluate(self, *inputs: Array) -> Array:
+        return inputs[0].reshape(self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Transpose(Op):
+    """Axis i of the result is axis perm[i] of the input."""
+
+    perm: Shape
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        (source,) = inputs
+        require(sorted(self.perm) == list(range(source.rank)), f"{self.perm} is no order of the axes of {source}")
+        return TensorType(tuple(source.shape[axis] for axis in self.perm), source.dtype)
+
+    def evaluate(self, *inputs: Array) -> Array:
+        return inputs[0].transpose(self.perm)
+
+
+@dataclass(frozen=True, eq=False)
+class Slice(Op):
+    """Along each axis, `shape` elements from `start` on, `step` apart. A step may be negative, or 0 to repeat."""
+
+    start: Shape
+    step: Shape
+    shape: Shape
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        (source,) = inputs
+        require(len(self.start) == len(self.step) == len(self.shape) == source.rank, f"no slice of {source}")
+        for start, step, count, size in zip(self.start, self.step, self.shape, source.shape, strict=True):
+            inside = count > 0 and 0 <= start < size and 0 <= start + (count - 1) * step < size
+            require(inside, f"the slice is empty or leaves {source}")
+        return TensorType(self.shape, source.dtype)
+
+    def evaluate(self, *inputs: Array) -> Array:
+        axes = zip(self.start, self.step, self.shape, strict=True)
+        return np.asarray(inputs[0][np.ix_(*(start + step * np.arange(count) for start, step, count in axes))])
+
+
+@dataclass(frozen=True, eq=False)
+class Take(Op):
+    """Picks fixed positions along one axis."""
+
+    axis: int
+    indices: Shape
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        (source,) = inputs
+        require(0 <= self.axis < source.rank, f"{source} has no axis {self.axis}")
+        inside = bool(self.indices) and all(0 <= index < source.shape[self.axis] for index in self.indices)
+        require(inside, f"an index is outside axis {self.axis} of {source}")
+        shape = (*source.shape[: self.axis], len(self.indices), *source.shape[self.axis + 1 :])
+        return TensorType(shape, source.dtype)
+
+    def evaluate(self, *inputs: Array) -> Array:
+        return np.take(inputs[0], self.indices, self.axis)
+
+
+@dataclass(frozen=True, eq=False)
+class Concat(Op):
+    axis: int
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        require(all(0 <= self.axis < source.rank for source in inputs), f"an input has no axis {self.axis}")
+        rests = {(source.shape[: self.axis], source.shape[self.axis + 1 :], source.dtype) for source in inputs}
+        require(len(rests) == 1, f"{', '.join(map(str, inputs))} do not join along axis {self.axis}")
+        outer, inner, dtype = rests.pop()
+        return TensorType((*outer, sum(source.shape[self.axis] for source in inputs), *inner), dtype)
+
+    def evaluate(self, *inputs: Array) -> Array:
+        return np.concatenate(inputs, self.axis)
+
+
+@dataclass(frozen=True, eq=False)
+class Pad(Op):
+    before: Shape
+    after: Shape
+    value: float  # as stored; a whole number for integer tensors
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        (source,) = inputs
+        require(len(self.before) == len(self.after) == source.rank, f"the padding does not match {source}")
+        require(all(amount >= 0 for amount in self.before + self.after), "the padding is negative")
+        return TensorType(tuple(map(sum, zip(self.before, source.shape, self.after, strict=True))), source.dtype)
+
+    def evaluate(self, *inputs: Array) -> Array:
+        if not self.before:
+            return inputs[0]
+        return np.pad(inputs[0], tuple(zip(self.before, self.after, strict=True)), constant_values=self.value)

@@ -1,0 +1,86 @@
+"""What convolutions and pools share: a window that slides over an image, and the image's axis order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+
+from mcugen.ir import Array, Op, Shape, TensorType, require
+
+Pair: TypeAlias = tuple[int, int]  # rows, columns
+
+NHWC = "NHWC"
+NCHW = "NCHW"
+
+
+def permutation(source: str, wanted: str) -> Shape:
+    """The transpose that takes a tensor from one layout to another."""
+    return tuple(source.index(axis) for axis in wanted)
+
+
+def reorder(shape: Shape, source: str, wanted: str) -> Shape:
+    return tuple(shape[axis] for axis in permutation(source, wanted))
+
+
+@dataclass(frozen=True)
+class Window:
+    size: Pair
+    stride: Pair = (1, 1)
+    dilation: Pair = (1, 1)
+    before: Pair = (0, 0)  # padding above and to the left
+    after: Pair = (0, 0)
+
+    @property
+    def extent(self) -> Pair:
+        return (self.size[0] - 1) * self.dilation[0] + 1, (self.size[1] - 1) * self.dilation[1] + 1
+
+    @property
+    def taps(self) -> int:
+        return self.size[0] * self.size[1]
+
+    def output_size(self, size: Pair) -> Pair:
+        rows, columns = (
+            (size[axis] + self.before[axis] + self.after[axis] - self.extent[axis]) // self.stride[axis] + 1
+            for axis in (0, 1)
+        )
+        require(rows > 0 and columns > 0, f"the window {self.extent} is larger than the padded input {size}")
+        return rows, columns
+
+    def slide(self, image: Array, fill: int) -> Iterator[tuple[int, int, Array]]:
+        """For each tap: its row, its column, and what it reads of an NHWC image at every output position."""
+        rows, columns = self.output_size((image.shape[1], image.shape[2]))
+        padding = ((0, 0), (self.before[0], self.after[0]), (self.before[1], self.after[1]), (0, 0))
+        padded = np.pad(image, padding, constant_values=fill)
+        for ky in range(self.size[0]):
+            for kx in range(self.size[1]):
+                tap = padded[:, ky * self.dilation[0] :: self.stride[0], kx * self.dilation[1] :: self.stride[1]]
+                yield ky, kx, tap[:, :rows, :columns]
+
+
+@dataclass(frozen=True, eq=False)
+class WindowOp(Op):
+    """An operator on one image. A layout is any order of the letters NHWC."""
+
+    window: Window
+    input_layout: str = field(default=NHWC, kw_only=True)
+    output_layout: str = field(default=NHWC, kw_only=True)
+
+    def result_pixel(self, image: TensorType) -> TensorType:
+        """The type of one output pixel, for an NHWC input."""
+        return TensorType(image.shape[3:], image.dtype)
+
+    def evaluate_nhwc(self, image: Array) -> Array:
+        raise NotImplementedError
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        (image,) = inputs
+        require(image.rank == 4, f"the input {image} does not have 4 axes")
+        batch, rows, columns, _ = shape = reorder(image.shape, self.input_layout, NHWC)
+        pixel = self.result_pixel(TensorType(shape, image.dtype))
+        result = (batch, *self.window.output_size((rows, columns)), *pixel.shape)
+        return TensorType(reorder(result, NHWC, self.output_layout), pixel.dtype)
+
+    def evaluate(self, *inputs: Array) -> Array:
+        result = self.evaluate_nhwc(inputs[0].transpose(permutation(self.input_layout, NHWC)))
+        return result.transpose(permutation(NHWC, self.output_layout))

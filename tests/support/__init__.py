@@ -1,0 +1,1 @@
+"""What the tests share: a model builder, the reference interpreters and the comparison with them."""

@@ -80,4 +80,5 @@ def lower(graph: Graph, target: Target, goal: Goal) -> Program:
         storage.state_size,
         sum(layer.candidate.constant_size for layer in layers) + sum(value.nbytes for value in storage.constants),
         sum(layer.candidate.total_code_size for layer in layers),
+        goal.external_ports,
     )

@@ -75,3 +75,4 @@ class Program:
     state_size: int
     constant_size: int  # exact bytes of all constants in flash
     code_size: int  # estimated
+    external_ports: bool

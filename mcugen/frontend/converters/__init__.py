@@ -1,5 +1,5 @@
-"""One module for each family of TFLite operators. Importing them fills the table of converters."""
+"""One module for each family of TFLite operators. Each fills the table of converters."""
 
-from mcugen.frontend.converters import arithmetic, conversion, linear, movement, pooling, reduction, softmax
+from mcugen.resources import import_modules
 
-__all__ = ["arithmetic", "conversion", "linear", "movement", "pooling", "reduction", "softmax"]
+import_modules(__name__)

@@ -1,5 +1,5 @@
 """Plain C for every operator and every target."""
 
-from mcugen.kernels.portable import copy, elementwise, linear, pool, reduce, softmax
+from mcugen.resources import import_modules
 
-__all__ = ["copy", "elementwise", "linear", "pool", "reduce", "softmax"]
+import_modules(__name__)

@@ -14,13 +14,25 @@ from mcugen.verify import HostRunner, QemuRunner
 class Build:
     """Made by `mcugen.compile`. Members with a leading underscore serve mcugen's own reports and tests."""
 
-    def __init__(self, name: str, model: bytes, imported: Imported, program: Program, files: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        name: str,
+        model: bytes,
+        imported: Imported,
+        program: Program,
+        files: Mapping[str, str],
+        *,
+        selftest: bool = False,
+        library: bool = False,
+    ) -> None:
         self.name = name
         self.files = files
         self.manifest: dict[str, Any] = json.loads(files[f"{name}.json"])
         self._model = model
         self._imported = imported
         self._program = program
+        self._selftest = selftest
+        self._library = library
 
     def write(self, folder: str | PathLike[str]) -> None:
         Path(folder).mkdir(parents=True, exist_ok=True)

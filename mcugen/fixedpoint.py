@@ -94,11 +94,30 @@ def exp_of_negative(values: ArrayLike, integer_bits: int) -> Ints:
     return ints(np.where(a == 0, INT32_MAX, result))
 
 
-def one_over_one_plus(values: ArrayLike) -> Ints:
-    """1 / (1 + x) for x in [0, 1), with 31 fraction bits: three Newton steps."""
+def _two_over_one_plus(values: ArrayLike) -> Ints:
+    """2 / (1 + x) for x in [0, 1), with 29 fraction bits: three Newton steps."""
     half = (ints(values) + INT32_MAX + 1) >> 1
     x = fraction(48 / 17, 2) + doubling_high_mul(half, fraction(-32 / 17, 2))
     for _ in range(3):
         error = fraction(1, 2) - doubling_high_mul(half, x)
         x = x + saturate32(doubling_high_mul(x, error) << 2)
-    return saturate32(x << 1)
+    return ints(x)
+
+
+def one_over_one_plus(values: ArrayLike) -> Ints:
+    """1 / (1 + x) for x in [0, 1), with 31 fraction bits."""
+    return saturate32(_two_over_one_plus(values) << 1)
+
+
+def sigmoid(values: ArrayLike, integer_bits: int) -> Ints:
+    """1 / (1 + e**-x), with 31 fraction bits."""
+    x = ints(values)
+    upper = one_over_one_plus(exp_of_negative(-np.abs(x), integer_bits))
+    return ints(np.select([x > 0, x < 0], [upper, INT32_MAX - upper], 2**30))
+
+
+def tanh(values: ArrayLike, integer_bits: int) -> Ints:
+    """With 31 fraction bits."""
+    x = ints(values)
+    doubled = _two_over_one_plus(exp_of_negative(-np.abs(x), integer_bits + 1))
+    return ints(np.sign(x) * saturate32((doubled - fraction(1, 2)) << 2))

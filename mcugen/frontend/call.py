@@ -11,7 +11,7 @@ from mcugen.frontend.model import Operator, Tensor
 from mcugen.frontend.tensors import Blocked
 from mcugen.ir import INT8, Array, Const, DType, Node, Op, Origin, Quant, Shape, require
 from mcugen.ops.elementwise import EVERY_INT8, Lookup
-from mcugen.ops.movement import Reshape
+from mcugen.ops.movement import Reshape, keeps_everything
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,11 @@ class Call:
         value = self.constant(index, role)
         require(value.dtype.kind == "i", f"its {role} is {value.dtype}, not integers")
         return tuple(value.ravel().tolist())
+
+    def integer(self, index: int, role: str) -> int:
+        values = self.integers(index, role)
+        require(len(values) == 1, f"its {role} is not one number")
+        return values[0]
 
     @property
     def output(self) -> Tensor:
@@ -92,8 +97,15 @@ class Call:
         """An elementwise operator of one input: a table where that is int8, and nothing where no value changes."""
         if node.type.dtype != INT8:
             return self.emit(op, node)
-        lookup = Lookup(op.evaluate(EVERY_INT8))
+        return self.lookup(op.evaluate(EVERY_INT8), node)
+
+    def lookup(self, table: Array, node: Node) -> Node:
+        lookup = Lookup(table)
         return node if lookup.is_identity else self.emit(lookup, node)
+
+    def rearrange(self, op: Op, node: Node) -> Node:
+        """A Slice or a Take, and nothing where it picks every element in order."""
+        return node if keeps_everything(op, node.type.shape) else self.emit(op, node)
 
 
 Convert: TypeAlias = Callable[[Call], Node | Sequence[Node]]

@@ -17,6 +17,11 @@ class Elementwise(Op):
     def result_dtype(self, *inputs: DType) -> DType:
         return inputs[0]
 
+    @property
+    def tables(self) -> dict[str, Array]:
+        """The constants that the computation reads, by name."""
+        return {}
+
     def infer(self, *inputs: TensorType) -> TensorType:
         shapes = [source.shape for source in inputs]
         require(len(set(map(len, shapes))) == 1, f"the ranks of {shapes} differ")
@@ -34,6 +39,10 @@ class Lookup(Elementwise):
     def result_dtype(self, *inputs: DType) -> DType:
         require(inputs == (INT8,), "a table takes int8")
         return self.table.dtype
+
+    @property
+    def tables(self) -> dict[str, Array]:
+        return {"table": self.table}
 
     @property
     def is_identity(self) -> bool:

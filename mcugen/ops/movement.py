@@ -107,3 +107,12 @@ class Pad(Op):
         if not self.before:
             return inputs[0]
         return np.pad(inputs[0], tuple(zip(self.before, self.after, strict=True)), constant_values=self.value)
+
+
+def keeps_everything(op: Op, shape: Shape) -> bool:
+    """Whether the operator is a Slice or a Take that gives an input of this shape back unchanged."""
+    if isinstance(op, Take):
+        return op.indices == tuple(range(shape[op.axis]))
+    if isinstance(op, Slice) and op.shape == shape and not any(op.start):
+        return all(step == 1 or size == 1 for step, size in zip(op.step, shape, strict=True))
+    return False

@@ -43,3 +43,13 @@ def concatenation(call: Call) -> Node:
     call.same_type(*indices)
     parts = [call.input(index) for index in indices]
     return call.emit(Concat(call.axis(call.option("Axis"), parts[0].type.rank)), *parts)
+
+
+@converts("PACK", types=ANY_TYPE, options="any axis")
+def pack(call: Call) -> Node:
+    indices = range(len(call.operator.inputs))
+    call.same_type(*indices)
+    parts = [call.input(index) for index in indices]
+    axis = call.axis(call.option("Axis"), parts[0].type.rank + 1)
+    layers = [call.reshape(part, (*part.type.shape[:axis], 1, *part.type.shape[axis:])) for part in parts]
+    return layers[0] if len(layers) == 1 else call.emit(Concat(axis), *layers)

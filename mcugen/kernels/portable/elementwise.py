@@ -21,7 +21,7 @@ def elementwise(op: Elementwise, node: Node, target: Target) -> Iterator[Candida
         cycles=(9 if isinstance(op, Lookup) else 25 * len(node.inputs)) * node.type.count,
         code_size=(20 if isinstance(op, Lookup) else 90) * len(node.inputs) + 24 * len(nest.loops),
         context={"nest": nest, "rows": rows},
-        constants={"table": op.table} if isinstance(op, Lookup) else {},
+        constants=op.tables,
         overlaps=pointwise_overlaps(node),
         rows=rows,
     )

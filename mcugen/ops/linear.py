@@ -1,6 +1,7 @@
 """Convolution and dense layers: a weighted sum for each output channel, then a rescale."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -36,6 +37,16 @@ class Filters:
     def folded_bias(self) -> Ints:
         """The bias for kernels that sum raw inputs. Their padding must supply the input zero point."""
         return ints(self.bias - self.input_zero_point * self.matrix.sum(axis=1, dtype=np.int64))
+
+    def outputs(self, chosen: Array) -> Self:
+        """The filters of these output channels, in this order."""
+        return replace(
+            self, weights=self.weights[chosen], bias=self.bias[chosen], rescale=self.rescale.channels(chosen)
+        )
+
+    def inputs(self, chosen: Array) -> Self:
+        """The filters for an input that holds only these channels, in this order."""
+        return replace(self, weights=self.weights[..., chosen])
 
     def centred(self, values: Array) -> Array:
         """Inputs without their zero point, as float64: it holds every sum exactly, and multiplies fast."""

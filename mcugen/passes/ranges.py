@@ -1,0 +1,114 @@
+"""Proves, from weights and biases alone, between which values each channel of a tensor lies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcugen.fixedpoint import Ints, ints
+from mcugen.ir import INT8, INT16, Array, Graph, Node, limits
+from mcugen.ops.elementwise import Lookup
+from mcugen.ops.linear import Conv2D, Dense
+from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
+from mcugen.ops.pool import Pool2D
+from mcugen.passes.channels import channel_count, has_channels_last, tied_inputs
+
+
+@dataclass(frozen=True, eq=False)
+class Range:
+    """Inclusive bounds for each channel."""
+
+    low: Ints
+    high: Ints
+
+    @staticmethod
+    def of(values: Array) -> "Range":
+        pixels = ints(values).reshape(-1, values.shape[-1] if values.shape else 1)
+        return Range(pixels.min(axis=0), pixels.max(axis=0))
+
+    @property
+    def is_constant(self) -> Array:
+        return np.asarray(self.low == self.high)
+
+    def where(self, chosen: Array, other: "Range") -> "Range":
+        return Range(np.where(chosen, self.low, other.low), np.where(chosen, self.high, other.high))
+
+
+def channel_ranges(graph: Graph) -> dict[Node, Range]:
+    """For every int8 and int16 tensor."""
+    ranges: dict[Node, Range] = {}
+    for node in graph.nodes:
+        if node.type.dtype in (INT8, INT16):
+            known = all(source in ranges for source in node.inputs)
+            ranges[node] = _range(node, [ranges[source] for source in node.inputs]) if known else _anything(node)
+    return ranges
+
+
+def is_padded(op: Conv2D | Dense) -> bool:
+    return isinstance(op, Conv2D) and any(op.window.before + op.window.after)
+
+
+def sum_range(op: Conv2D | Dense, source: Range) -> Range:
+    """Bounds of each channel's weighted sum, bias included."""
+    filters, groups = op.filters, op.groups if isinstance(op, Conv2D) else 1
+    low, high = (ints(bound - filters.input_zero_point).reshape(groups, 1, -1) for bound in (source.low, source.high))
+    if is_padded(op):
+        low, high = np.minimum(low, 0), np.maximum(high, 0)
+    taps = filters.weights.reshape(groups, filters.count // groups, -1, filters.weights.shape[-1])
+    plus, minus = (part(taps, 0).sum(axis=2, dtype=np.int64) for part in (np.maximum, np.minimum))
+    least, most = ((plus * a + minus * b).sum(axis=2).ravel() for a, b in ((low, high), (high, low)))
+    return Range(filters.bias + least, filters.bias + most)
+
+
+def _anything(node: Node) -> Range:
+    low, high = limits(node.type.dtype)
+    return Range(np.full(channel_count(node), low), np.full(channel_count(node), high))
+
+
+def _range(node: Node, sources: list[Range]) -> Range:
+    if node.constant is not None:
+        return Range.of(node.constant)
+    bounds = _bounds(node, sources)
+    if not tied_inputs(node):
+        return bounds
+    fixed = np.logical_and.reduce(np.broadcast_arrays(*(source.is_constant for source in sources)))
+    if not (fixed & ~bounds.is_constant).any():
+        return bounds
+    # The operator itself knows best what it makes of a constant channel, at padded borders too.
+    inputs = (
+        np.broadcast_to(known.low.astype(source.type.dtype), source.type.shape)
+        for source, known in zip(node.inputs, sources, strict=True)
+    )
+    return Range.of(node.op.evaluate(*inputs)).where(fixed, bounds)
+
+
+def _bounds(node: Node, sources: list[Range]) -> Range:
+    op = node.op
+    if isinstance(op, Conv2D | Dense) and has_channels_last(op):
+        return _rescaled(op, sum_range(op, sources[0]), _anything(node))
+    if isinstance(op, Lookup):
+        values = np.arange(-128, 128)[:, None]
+        return Range.of(op.table[np.clip(values, sources[0].low, sources[0].high) + 128])
+    if isinstance(op, Reshape) and channel_count(node) % len(sources[0].low) == 0:
+        return Range(*(np.resize(bound, channel_count(node)) for bound in (sources[0].low, sources[0].high)))
+    if isinstance(op, Concat) and op.axis == node.type.rank - 1:
+        return Range(np.concatenate([part.low for part in sources]), np.concatenate([part.high for part in sources]))
+    if not tied_inputs(node):
+        return _anything(node)
+    bounds = [bound for source in sources for bound in (source.low, source.high)]
+    if isinstance(op, Pad):
+        return Range.of(np.array([*bounds, np.full_like(bounds[0], op.value)]))
+    if isinstance(op, Pool2D):
+        # A window that lies wholly in the padding gives the lower clamp.
+        return Range(np.full_like(bounds[0], op.low), np.clip(sources[0].high, op.low, op.high))
+    return Range.of(np.array(bounds)) if isinstance(op, Concat | Slice | Take | Transpose) else _anything(node)
+
+
+def _rescaled(op: Conv2D | Dense, sums: Range, anything: Range) -> Range:
+    """A rescale is monotonic as long as nothing in it wraps round."""
+    rescale = op.filters.rescale
+    largest = np.maximum(np.abs(sums.low), np.abs(sums.high)).astype(np.float64)
+    if rescale.wide:
+        safe = (largest < 2.0**47) & (np.ldexp(largest, rescale.shifts) < 2.0**30)
+    else:
+        safe = np.ldexp(largest, np.maximum(rescale.shifts, 0)) < 2.0**31 - 2.0**16
+    return Range.of(rescale.apply([sums.low, sums.high])).where(safe | sums.is_constant, anything)

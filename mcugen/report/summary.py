@@ -1,0 +1,48 @@
+"""The few lines that say what a build needs and gives."""
+
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mcugen.api import Build
+from mcugen.report.terminal import print_facts, printable, warn
+
+
+def print_summary(build: Build, folder: str | PathLike[str] | None = None) -> None:
+    """Facts go to standard output and warnings to standard error. `folder` is where the files were written."""
+    print(printable(f"{build.name} for {build.manifest['target']}"))
+    print_facts(summary_facts(build.manifest))
+    if folder is not None:
+        entries = dict.fromkeys("".join(file.partition("/")[:2]) for file in build.files)
+        print_facts([("Files", f"{Path(folder)}: {', '.join(entries)}")])
+    for warning in build._program.graph.warnings:
+        warn(warning)
+
+
+def summary_facts(manifest: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Labels and their text. An empty label continues the one before it."""
+    arena, state = manifest["arena_size"], manifest["state_size"]
+    constants, code = manifest["constant_size"], manifest["code_size_estimate"]
+    yield "RAM", f"{arena + state:,} bytes: arena {arena:,} + state {state:,}"
+    yield "Flash", f"about {constants + code:,} bytes: constants {constants:,} (exact) + code {code:,} (estimated)"
+    for side in ("input", "output"):
+        for index, port in enumerate(manifest[f"{side}s"]):
+            yield f"{side.capitalize()} {index}", describe_port(port)
+            if port["folded_from"] == "uint8":
+                yield "", "the model has uint8 here: XOR each byte with 0x80, or build with --io keep"
+    if transposes := manifest.get("transposes"):
+        yield "Transposes", f"{transposes['model']} in the model, {manifest['runtime_transposes']} at run time"
+        for survivor in transposes["survivors"]:
+            yield "", f"{', '.join(survivor['from']) or 'added'}: {survivor['reason']}"
+
+
+def describe_port(port: Mapping[str, Any]) -> str:
+    parts = [f"{port['dtype']}[{'x'.join(map(str, port['shape']))}] {port['layout'] or ''}".strip()]
+    if port["scale"] is not None:
+        parts += [f"scale {np.float32(port['scale'])!s}", f"zero point {port['zero_point']}"]
+    if port["folded_from"]:
+        parts.append(f"folded from {port['folded_from']}")
+    return f'"{port["signature_name"] or port["name"]}": {", ".join(parts)}'

@@ -1,0 +1,59 @@
+"""Text, tables and progress. rich is imported only when it is used, which keeps `mcugen build` quick to start."""
+
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+_PIPE_WIDTH = 10_000  # a table in a pipe or a log is never wrapped
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name from a model can neither steer the terminal nor fake a line."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def warn(message: str) -> None:
+    sys.stdout.flush()
+    print(f"mcugen: warning: {printable(message)}", file=sys.stderr)
+
+
+def print_facts(facts: Iterable[tuple[str, str]]) -> None:
+    for label, text in facts:
+        print(f"  {label:<11} {printable(text)}")
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], numeric: Collection[str] = ()) -> None:
+    """The columns named in `numeric` are set flush right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in headings:
+        is_number = heading in numeric
+        table.add_column(heading, justify="right" if is_number else "left", no_wrap=is_number, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(f"{cell:,}" if isinstance(cell, int) else printable(str(cell))) for cell in row))
+    Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(table)
+
+
+@contextmanager
+def progress(first_stage: str) -> Iterator[Callable[[str], None]]:
+    """Show a spinner on a terminal, and nothing in a pipe. Yields a function that names the next stage."""
+    if not sys.stderr.isatty():
+        yield lambda stage: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(printable(first_stage))) as status:
+
+        def show(stage: str) -> None:
+            status.update(Text(printable(stage)))
+
+        yield show

@@ -6,10 +6,13 @@
 #define SYSTICK_RELOAD REGISTER(0xe000e014)
 #define SYSTICK_VALUE REGISTER(0xe000e018)
 #define CONFIGURATION REGISTER(0xe000ed14)
+#define FAULT_STATUS REGISTER(0xe000ed28)
 #define COPROCESSOR_ACCESS REGISTER(0xe000ed88)
 
 enum { SYS_OPEN = 1, SYS_WRITE0 = 4, SYS_WRITE = 5, SYS_READ = 6, SYS_EXIT_EXTENDED = 0x20 };
 enum { MODE_READ_BINARY = 1, MODE_WRITE_BINARY = 5, APPLICATION_EXIT = 0x20026 };
+enum { BUS_FAULTS = 0xff00, UNDEFINED_INSTRUCTION = 0x90000, UNALIGNED_ACCESS = 0x1000000 };
+enum { PAINTED_WORDS = 16384, PAINT = 0x5aa5c33c };
 
 extern uint32_t data_image[], data_begin[], data_limit[], bss_limit[], stack_limit[];
 int main(void);
@@ -64,8 +67,39 @@ uint64_t board_ticks(void)
     return (uint64_t)periods * (SYSTICK_RELOAD + 1) + (SYSTICK_RELOAD - left);
 }
 
-static void systick_handler(void) { clock_periods++; }
-static void fault_handler(void) { board_exit(BOARD_EXIT_FAULT); }
+uint32_t board_interrupts(void) { return clock_periods; }
+
+void board_spin(uint32_t loops) { __asm__ volatile(".syntax unified\n1: subs %0, #1\nbne 1b" : "+l"(loops) : : "cc"); }
+
+void board_paint_stack(void)
+{
+    volatile uint32_t *const top = board_stack_pointer();
+    for (int i = 1; i <= PAINTED_WORDS; i++) top[-i] = PAINT;
+}
+
+uint32_t board_stack_used(volatile uint32_t *top)
+{
+    volatile uint32_t *word = top - PAINTED_WORDS;
+    while (word < top && *word == PAINT) word++;
+    return 4 * (uint32_t)(top - word);
+}
+
+static void systick_handler(void)
+{
+#if defined(__ARM_FP)
+    static volatile float busy; /* like a real handler, it makes the core save and restore the vector registers */
+    busy += 1.0f;
+#endif
+    clock_periods++;
+}
+
+static void fault_handler(void)
+{
+    const uint32_t status = FAULT_STATUS;
+    if (status & UNALIGNED_ACCESS) board_exit(BOARD_EXIT_UNALIGNED);
+    if (status & UNDEFINED_INSTRUCTION) board_exit(BOARD_EXIT_UNDEFINED);
+    board_exit(status & BUS_FAULTS ? BOARD_EXIT_BAD_ADDRESS : BOARD_EXIT_FAULT);
+}
 
 void reset_handler(void)
 {

@@ -1,10 +1,10 @@
-/* What a program on one of QEMU's Cortex-M boards can use: the host's files, and a clock. */
+/* What a program on one of QEMU's Cortex-M boards can use: the host's files, a clock and a stack gauge. */
 #ifndef MCUGEN_BOARD_H
 #define MCUGEN_BOARD_H
 
 #include <stdint.h>
 
-enum { BOARD_EXIT_FAULT = 70 };
+enum { BOARD_EXIT_FAULT = 70, BOARD_EXIT_UNALIGNED, BOARD_EXIT_UNDEFINED, BOARD_EXIT_BAD_ADDRESS };
 
 int board_open(const char *path, int writable);
 int board_read(int file, void *bytes, uint32_t size); /* 0 at the end of the file */
@@ -15,5 +15,20 @@ void board_exit(int status);
 /* Starts SysTick, with an interrupt every `period` ticks (2^24 at most). */
 void board_start_clock(uint32_t period);
 uint64_t board_ticks(void);
+uint32_t board_interrupts(void);
+void board_spin(uint32_t loops); /* two instructions a loop */
+
+/* Paint, call a function, then ask how many bytes below the caller's stack pointer it touched. */
+void board_paint_stack(void);
+uint32_t board_stack_used(volatile uint32_t *top);
+
+static inline __attribute__((always_inline)) volatile uint32_t *board_stack_pointer(void)
+{
+    volatile uint32_t *top = 0;
+#if defined(__thumb__)
+    __asm__ volatile("mov %0, sp" : "=r"(top));
+#endif
+    return top;
+}
 
 #endif

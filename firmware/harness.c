@@ -1,43 +1,114 @@
-/* Runs a model on each record of input.bin, and writes its outputs and the ticks that it took to output.bin.
- * The state comes first in input.bin and last in output.bin, so that it outlives the emulator. */
+/* Runs a model for mcugen/verify/runner.py, on a QEMU board or on the host.
+ *
+ * input.bin:  a request, the state, then the inputs of each run.
+ * output.bin: a calibration, a record for each run, the state, then a verdict.
+ * A record:   in a stepped build the ticks and output of each step; then a measurement and the run's outputs.
+ */
 #include "board.h"
 #include "glue.h"
 
-enum { CALIBRATION_LOOPS = 500000 };
+enum { CALIBRATION_LOOPS = 500000, WROTE_OUT_OF_BOUNDS = -1 };
 
-static glue_arena_t arena;
-static glue_state_t state;
+static struct {
+    uint32_t runs, reset, junk;
+    uint32_t clock_period; /* 0 measures the stack instead of time, since an interrupt would add its own frame */
+} request;
 
-/* The ticks that a known number of instructions take: two in each loop. */
-static uint64_t calibrate(void)
+static uint32_t words[GLUE_MEMORY_BYTES / 4] __attribute__((aligned(32)));
+static uint8_t *const memory = (uint8_t *)words;
+static int input, output;
+static uint64_t step_start;
+
+static void write_number(uint64_t number) { board_write(output, &number, sizeof number); }
+
+__attribute__((noinline)) void glue_step_begins(void) { step_start = board_ticks(); }
+
+__attribute__((noinline)) void glue_step_ends(int step)
 {
-    uint32_t loops = CALIBRATION_LOOPS;
-    const uint64_t start = board_ticks();
-    __asm__ volatile(".syntax unified\n1: subs %0, #1\nbne 1b" : "+l"(loops) : : "cc");
-    return board_ticks() - start;
+    write_number(board_ticks() - step_start);
+    if (step >= 0) board_write(output, memory + glue_steps[step].start, glue_steps[step].size);
+}
+
+/* Writes the ticks of 2 * CALIBRATION_LOOPS instructions and a call, of that call, of no run and of no step. */
+static void calibrate(void)
+{
+    uint64_t start;
+    for (int i = 1; i >= 0; i--) {
+        start = board_ticks();
+        board_spin(1 + i * CALIBRATION_LOOPS);
+        write_number(board_ticks() - start);
+    }
+    start = board_ticks();
+    write_number(board_ticks() - start);
+    glue_step_begins();
+    glue_step_ends(-1);
+}
+
+/* The model may rely on nothing that it finds in the arena, or in the state before a reset. */
+static void fill_with_junk(uint32_t start)
+{
+    volatile uint32_t *word = words + start / 4;
+    while (word < words + GLUE_MEMORY_BYTES / 4) {
+        request.junk = request.junk * 1664525u + 1013904223u;
+        *word++ = request.junk ^ request.junk >> 16;
+    }
+}
+
+/* Of the bytes that a run must leave alone. */
+static uint32_t checksum(void)
+{
+    const volatile uint8_t *const bytes = memory;
+    uint32_t sum = 0;
+    for (const struct glue_span *span = glue_guarded; span->size; span++)
+        for (uint32_t i = 0; i < span->size; i++) sum = (sum ^ bytes[span->start + i]) * 16777619u;
+    return sum;
+}
+
+__attribute__((noinline)) static int run_and_measure(void)
+{
+    int status;
+    if (request.clock_period) {
+        const uint64_t start = board_ticks();
+        status = glue_invoke(memory);
+        write_number(board_ticks() - start);
+    } else {
+        volatile uint32_t *const top = board_stack_pointer();
+        board_paint_stack();
+        status = glue_invoke(memory);
+        write_number(board_stack_used(top));
+    }
+    return status;
+}
+
+static int run_once(void)
+{
+    uint32_t before;
+    int status, port;
+    fill_with_junk(GLUE_ARENA_AT);
+    for (port = 0; port < GLUE_INPUTS; port++) board_read(input, glue_port(memory, port), glue_port_bytes[port]);
+    before = checksum();
+    status = run_and_measure();
+    for (; port < GLUE_PORTS; port++) board_write(output, glue_port(memory, port), glue_port_bytes[port]);
+    return checksum() == before ? status : WROTE_OUT_OF_BOUNDS;
 }
 
 int main(void)
 {
-    const int input = board_open("input.bin", 0), output = board_open("output.bin", 1);
-    uint32_t header[2]; /* the number of runs, and whether to reset */
-    uint64_t ticks;
-    board_start_clock(1u << 24);
-    ticks = calibrate();
-    board_write(output, &ticks, sizeof ticks);
-    board_read(input, header, sizeof header);
-    board_read(input, &state, GLUE_STATE_SIZE);
-    if (header[1]) glue_reset(&state);
-    while (header[0]--) {
-        int status;
-        for (int port = 0; port < GLUE_INPUTS; port++) board_read(input, glue_input(&arena, port), glue_input_size(port));
-        ticks = board_ticks();
-        status = glue_run(&arena, &state);
-        ticks = board_ticks() - ticks;
-        if (status) return status;
-        board_write(output, &ticks, sizeof ticks);
-        for (int port = 0; port < GLUE_OUTPUTS; port++) board_write(output, glue_output(&arena, port), glue_output_size(port));
+    int32_t verdict[3] = {0}; /* the status of the last run, the runs that succeeded, the interrupts */
+    input = board_open("input.bin", 0);
+    output = board_open("output.bin", 1);
+    board_read(input, &request, sizeof request);
+    if (request.clock_period) {
+        board_start_clock(request.clock_period);
+        calibrate();
     }
-    board_write(output, &state, GLUE_STATE_SIZE);
+    fill_with_junk(0);
+    if (request.reset) glue_restart(memory);
+    else board_read(input, memory + GLUE_STATE_AT, GLUE_STATE_BYTES);
+    verdict[2] = -(int32_t)board_interrupts();
+    while ((uint32_t)verdict[1] < request.runs && !(verdict[0] = run_once())) verdict[1]++;
+    verdict[2] += (int32_t)board_interrupts();
+    board_write(output, memory + GLUE_STATE_AT, GLUE_STATE_BYTES);
+    board_write(output, verdict, sizeof verdict);
     return 0;
 }

@@ -9,3 +9,6 @@ SECTIONS {
     .bss (NOLOAD) : AT(ADDR(.bss)) { *(.bss .bss.*) *(COMMON) . = ALIGN(8); bss_limit = .; end = .; }
     stack_limit = ram_base + ram_size;
 }
+ASSERT(!DEFINED(rom_size) || data_image + SIZEOF(.data) <= rom_base + (DEFINED(rom_size) ? rom_size : 0),
+       "the model does not fit the flash of the QEMU board")
+ASSERT(bss_limit + 0x11000 <= stack_limit, "the model does not fit the RAM of the QEMU board")

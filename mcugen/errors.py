@@ -23,8 +23,8 @@ class RunError(Error):
     """The generated C did not compile, faulted, timed out or returned an error."""
 
 
-class MismatchError(Error):
-    """The outputs differ from the expected ones."""
+class MismatchError(Error, AssertionError):
+    """The outputs differ from the expected ones. Test frameworks count it as a failed assertion."""
 
 
 class UsageError(Error):

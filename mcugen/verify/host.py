@@ -2,49 +2,39 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from mcugen.errors import RunError
-from mcugen.ir import Array
 from mcugen.lower import Program
 from mcugen.verify.runner import Runner
-from mcugen.verify.tools import HOST_CC, compile_c
-
-_DECLARATIONS = """
-void glue_reset(void *state);
-int glue_run(void *arena, void *state);
-void *glue_input(void *arena, int port);
-const void *glue_output(void *arena, int port);
-"""
+from mcugen.verify.tools import HOST_CC, compile_c, flag_list
 
 
 class HostRunner(Runner):
-    def __init__(self, program: Program, name: str, files: Mapping[str, str], cflags: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        program: Program,
+        name: str,
+        files: Mapping[str, str],
+        cflags: Sequence[str] = (),
+        *,
+        stepped: bool = False,
+    ) -> None:
         import cffi
 
-        super().__init__(program, name, files)
-        flags = ["-std=c99", "-O1", "-shared", "-fPIC", *cflags]
-        compile_c(HOST_CC, [*flags, *self._sources, "-xc", "glue.h", "-lm", "-o", "model.so"], self._folder)
+        super().__init__(program, name, files, stepped)
+        compiler, cflags = HOST_CC.find(), flag_list(cflags)
+        flags = ["-std=c99", "-O1", "-fPIC", *cflags]
+        model = compile_c(compiler, [*flags, "-c", self._sources.main], self._sources.model, cflags)
+        link = [*flags, "-w", "-shared", "-Dmain=harness_main", "harness.c", "host.c", "model.o", "-lm"]
+        # Each runner loads a copy of its own, so it shares no memory with another and outlives the cache's entry.
+        library = self._folder / "model.so"
+        library.write_bytes(compile_c(compiler, link, {**self._sources.harness, "model.o": model}, cflags))
         self._ffi = cffi.FFI()
-        self._ffi.cdef(_DECLARATIONS)
-        self._library = self._ffi.dlopen(str(self._folder / "model.so"))
-        self._arena = self._ffi.new("uint64_t[]", program.arena_size // 8 + 1)
-        self._state = self._ffi.new("uint64_t[]", program.state_size // 8 + 1)
-        self.reset()
+        self._ffi.cdef("size_t harness_exchange(const char *request, char *reply);")
+        try:
+            self._library = self._ffi.dlopen(str(library))
+        except OSError as error:
+            raise RunError(f"{error}. Set {HOST_CC.variable} to a compiler for this computer.") from None
 
-    def reset(self) -> None:
-        self._library.glue_reset(self._state)
-
-    def _run_many(self, runs: list[list[Array]]) -> list[tuple[Array, ...]]:
-        return list(map(self._run, runs))
-
-    def _run(self, inputs: list[Array]) -> tuple[Array, ...]:
-        for index, array in enumerate(inputs):
-            self._ffi.memmove(self._library.glue_input(self._arena, index), array.tobytes(), array.nbytes)
-        if status := self._library.glue_run(self._arena, self._state):
-            raise RunError(f"the run function returned {status}")
-        outputs = []
-        for index, port in enumerate(self._program.graph.outputs):
-            raw = self._ffi.buffer(self._library.glue_output(self._arena, index), port.node.type.nbytes)
-            outputs.append(np.frombuffer(raw, port.node.type.dtype).reshape(port.node.type.shape).copy())
-        return tuple(outputs)
+    def _exchange(self, request: bytes, most_reply_bytes: int) -> bytes:
+        reply = self._ffi.new("char[]", most_reply_bytes)
+        return bytes(self._ffi.buffer(reply, self._library.harness_exchange(request, reply)))

@@ -1,56 +1,127 @@
-"""What the host and QEMU runners share."""
+"""What the host and QEMU runners share: the conversation with firmware/harness.c."""
 
+import io
+import re
 import shutil
+import struct
 import tempfile
+import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcugen.emit.templates import render
-from mcugen.errors import UsageError
-from mcugen.ir import Array
+from mcugen.errors import RunError, UsageError
+from mcugen.ir import Array, TensorType
 from mcugen.lower import Program
+from mcugen.verify.glue import find_file, glue_sources, output_bytes
+from mcugen.verify.ports import port_inputs, real_values
+
+_REQUEST = struct.Struct("<4I")
+_CALIBRATION = struct.Struct("<4Q")
+_NUMBER = struct.Struct("<Q")
+_VERDICT = struct.Struct("<3i")
+_CALIBRATION_INSTRUCTIONS = 1_000_000
+_LONGEST_CLOCK_PERIOD = 1 << 24
+_WROTE_OUT_OF_BOUNDS = -1
+
+
+@dataclass(frozen=True)
+class Record:
+    """What the harness saw of one run. Instructions are 0 on the host, and steps are empty unless it was stepped."""
+
+    outputs: tuple[Array, ...]
+    cost: int  # instructions; bytes of stack where the clock was off
+    step_instructions: tuple[int, ...]
+    step_outputs: tuple[bytes, ...]
 
 
 class Runner(ABC):
     """One instance of a compiled model. It keeps its state between runs."""
 
-    def __init__(self, program: Program, name: str, files: Mapping[str, str]) -> None:
-        self._program = program
+    def __init__(self, program: Program, name: str, files: Mapping[str, str], stepped: bool) -> None:
+        self._program, self._name = program, name
+        self._header = files[find_file(files, f"{name}.h")]
+        self._sources = glue_sources(program, name, files, stepped)
+        self._step_sizes = [len(output_bytes(step)) for step in program.steps] if stepped else []
         self._folder = Path(tempfile.mkdtemp(prefix="mcugen-"))
         weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        (self._folder / "model").mkdir()
-        for file, text in files.items():
-            (self._folder / "model" / file).write_text(text, encoding="utf-8")
-        glue = render("glue.h", name=name, inputs=len(program.inputs), outputs=len(program.outputs))
-        (self._folder / "glue.h").write_text(glue, encoding="utf-8")
-        self._sources = ["-I.", "-Imodel", f"model/{name}.c"]
+        self._lock = threading.Lock()
+        self._state: bytes | None = None
+        self._requests = 0
+        self._interrupts = 0  # during the last request
 
     def run(self, *inputs: ArrayLike) -> tuple[Array, ...]:
         """Run once, with one array for each input port. Gives one for each output port."""
         return self.run_many([inputs])[0]
 
     def run_many(self, runs: Iterable[Sequence[ArrayLike]]) -> list[tuple[Array, ...]]:
-        """Like `run` for each entry in turn."""
-        return self._run_many([self._checked(inputs) for inputs in runs])
+        """Like `run` for each entry in turn, and quicker. If a run fails, the state is as it was before the call."""
+        return [record.outputs for record in self._record(runs)]
 
-    @abstractmethod
     def reset(self) -> None:
         """Return the state to its first value."""
+        self._state = None
+
+    def dequantize(self, outputs: Sequence[Array]) -> tuple[Array, ...]:
+        """The real values of a run's outputs. An output with no scale stays as it is."""
+        ports = self._program.graph.outputs
+        if [getattr(output, "dtype", None) for output in outputs] != [port.node.type.dtype for port in ports]:
+            raise UsageError("dequantize takes the whole tuple that `run` gives")
+        return tuple(map(real_values, ports, outputs))
 
     @abstractmethod
-    def _run_many(self, runs: list[list[Array]]) -> list[tuple[Array, ...]]: ...
+    def _exchange(self, request: bytes, most_reply_bytes: int) -> bytes: ...
 
-    def _checked(self, inputs: Sequence[ArrayLike]) -> list[Array]:
-        ports = self._program.graph.inputs
-        if len(inputs) != len(ports):
-            raise UsageError(f"the model takes {len(ports)} inputs, not {len(inputs)}")
-        arrays = [np.asarray(values) for values in inputs]
-        for index, (array, port) in enumerate(zip(arrays, ports, strict=True)):
-            if (array.shape, array.dtype) != (port.node.type.shape, port.node.type.dtype):
-                raise UsageError(f"input {index} must be {port.node.type}, not {array.dtype}{list(array.shape)}")
-        return arrays
+    def _record(self, runs: Iterable[Sequence[ArrayLike]], clock_period: int = _LONGEST_CLOCK_PERIOD) -> list[Record]:
+        program = self._program
+        checked = [port_inputs(program.graph.inputs, inputs) for inputs in runs]
+        types = [port.node.type for port in program.graph.outputs]
+        record_size = sum(_NUMBER.size + size for size in (*self._step_sizes, sum(kind.nbytes for kind in types)))
+        reply_size = _CALIBRATION.size + len(checked) * record_size + program.state_size + _VERDICT.size
+        with self._lock:
+            self._requests += 1  # seeds the junk
+            request = _REQUEST.pack(len(checked), self._state is None, self._requests, clock_period)
+            arrays = (array.tobytes() for inputs in checked for array in inputs)
+            reply = self._exchange(b"".join([request, self._state or b"", *arrays]), reply_size)
+            status, finished, self._interrupts = _VERDICT.unpack(reply[-_VERDICT.size :])
+            if status:
+                raise RunError((f"run {finished}: " if len(checked) > 1 else "") + self._explain(status))
+            reader = _Reader(reply, timed=clock_period > 0)
+            records = [reader.record(self._step_sizes, types) for _ in checked]
+            self._state = reader.read(program.state_size)
+        return records
+
+    def _explain(self, status: int) -> str:
+        if status == _WROTE_OUT_OF_BOUNDS:
+            return "the generated C wrote outside its arena, state and outputs. Report this fault in mcugen."
+        found = re.search(rf"#define (\w+_ERROR_\w+) +\(?{status}\b\)?(?: +/\* (.*) \*/)?", self._header)
+        return f"the model returned {': '.join(filter(None, found.groups())) if found else status}"
+
+
+class _Reader(io.BytesIO):
+    """Reads a reply, and turns ticks into instructions less those of the measuring itself."""
+
+    def __init__(self, reply: bytes, timed: bool) -> None:
+        super().__init__(reply)
+        self._rate, self._idle_run, self._idle_step = 1.0, 0, 0
+        if timed:
+            spin, call, self._idle_run, self._idle_step = self._unpack(_CALIBRATION)
+            self._rate = _CALIBRATION_INSTRUCTIONS / max(spin - call, 1)
+
+    def record(self, step_sizes: Sequence[int], types: Sequence[TensorType]) -> Record:
+        steps = [(self._cost(self._idle_step), self.read(size)) for size in step_sizes]
+        cost = self._cost(self._idle_run)
+        outputs = (np.frombuffer(self.read(kind.nbytes), kind.dtype).reshape(kind.shape).copy() for kind in types)
+        return Record(tuple(outputs), cost, tuple(step[0] for step in steps), tuple(step[1] for step in steps))
+
+    def _cost(self, idle: int) -> int:
+        return max(round(float(self._unpack(_NUMBER)[0] - idle) * self._rate), 0)
+
+    def _unpack(self, layout: struct.Struct) -> tuple[Any, ...]:
+        return layout.unpack(self.read(layout.size))

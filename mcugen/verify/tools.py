@@ -1,45 +1,122 @@
 """Finds and calls the compilers and the emulator."""
 
+import hashlib
 import os
+import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from mcugen.errors import RunError, ToolMissingError
+from mcugen.errors import RunError, ToolMissingError, UsageError
+from mcugen.verify import cache as code_cache
 
 _COMPILE_SECONDS = 600
+# Flags that name no file. With any other, the result could depend on something that the cache's key does not cover.
+_SELF_CONTAINED_FLAG = re.compile(r"-(?:[DUOWmg]|f(?!plugin|profile|auto)|std=|pedantic)[^,/\\]*")
 
 
 @dataclass(frozen=True)
 class Tool:
-    command: str
+    title: str
+    commands: tuple[str, ...]  # the first that is found serves
     variable: str  # the environment variable that names another
-    debian: str
+    install: Mapping[str, str]  # by system
 
     def find(self) -> str:
-        wanted = os.environ.get(self.variable) or self.command
-        if path := shutil.which(wanted):
+        chosen = os.environ.get(self.variable)
+        if path := self.find_among([chosen] if chosen else self.commands):
             return path
-        raise ToolMissingError(f"{wanted} was not found. Install it (Debian: {self.debian}), or set {self.variable}.")
+        if chosen:
+            raise ToolMissingError(f"{self.variable} names {chosen!r}, which is no program. Correct it or unset it.")
+        system = {"darwin": "macOS", "win32": "Windows"}.get(sys.platform, "Debian")
+        advice = f"Install it ({system}: {self.install[system]}), or set {self.variable} to its path."
+        raise ToolMissingError(f"{self.commands[0]} was not found. {advice}")
+
+    @staticmethod
+    def find_among(commands: Sequence[str]) -> str | None:
+        return next((str(Path(path).absolute()) for path in map(shutil.which, commands) if path), None)
 
 
-HOST_CC = Tool("cc", "MCUGEN_CC", "gcc")
-ARM_CC = Tool("arm-none-eabi-gcc", "MCUGEN_ARM_CC", "gcc-arm-none-eabi libnewlib-arm-none-eabi")
-QEMU = Tool("qemu-system-arm", "MCUGEN_QEMU", "qemu-system-arm")
+HOST_CC = Tool(
+    "Host C compiler",
+    ("cc", "gcc", "clang"),
+    "MCUGEN_CC",
+    {
+        "Debian": "apt install gcc",
+        "macOS": "xcode-select --install",
+        "Windows": "in MSYS2, pacman -S mingw-w64-ucrt-x86_64-gcc",
+    },
+)
+ARM_CC = Tool(
+    "Arm C compiler",
+    ("arm-none-eabi-gcc",),
+    "MCUGEN_ARM_CC",
+    {
+        "Debian": "apt install gcc-arm-none-eabi libnewlib-arm-none-eabi",
+        "macOS": "brew install --cask gcc-arm-embedded",
+        "Windows": "in MSYS2, pacman -S mingw-w64-ucrt-x86_64-arm-none-eabi-toolchain",
+    },
+)
+QEMU = Tool(
+    "QEMU",
+    ("qemu-system-arm",),
+    "MCUGEN_QEMU",
+    {
+        "Debian": "apt install qemu-system-arm",
+        "macOS": "brew install qemu",
+        "Windows": "in MSYS2, pacman -S mingw-w64-ucrt-x86_64-qemu",
+    },
+)
+TOOLS = (HOST_CC, ARM_CC, QEMU)
 
 
-def call(command: Sequence[str | Path], folder: Path, timeout: float) -> subprocess.CompletedProcess[str]:
+def call(command: Sequence[str], folder: Path | None, timeout: float) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
             command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=timeout
         )
     except subprocess.TimeoutExpired:
         raise RunError(f"{Path(command[0]).name} did not finish in {timeout:g} s") from None
+    except OSError as error:
+        raise ToolMissingError(f"{command[0]} cannot be started: {error.strerror}. Install it again.") from None
 
 
-def compile_c(compiler: Tool, arguments: Sequence[str | Path], folder: Path) -> None:
-    done = call([compiler.find(), *arguments], folder, _COMPILE_SECONDS)
-    if done.returncode:
-        raise RunError(f"the C did not compile:\n{done.stderr[-3000:]}")
+@cache
+def version(program: str) -> str:
+    """The first line that the program gives about itself."""
+    return call([program, "--version"], None, _COMPILE_SECONDS).stdout.partition("\n")[0].strip()
+
+
+def flag_list(cflags: Sequence[str]) -> list[str]:
+    if isinstance(cflags, str):
+        raise UsageError(f"cflags must be a list of flags, such as {cflags.split()}, not one string")
+    return list(cflags)
+
+
+def compile_c(compiler: str, arguments: Sequence[str], files: Mapping[str, bytes], cflags: Sequence[str]) -> bytes:
+    """The file that the compiler makes, in a folder that holds `files`. `cflags` are the user's part of `arguments`."""
+    if not all(map(_SELF_CONTAINED_FLAG.fullmatch, cflags)):
+        return _compile(compiler, arguments, files)
+    digests = {path: hashlib.sha256(content).hexdigest() for path, content in files.items()}
+    identity = compiler, Path(compiler).stat().st_mtime_ns, version(compiler)
+    key = hashlib.sha256(repr((identity, list(arguments), digests)).encode()).hexdigest()
+    if (product := code_cache.load(key)) is None:
+        code_cache.store(key, product := _compile(compiler, arguments, files))
+    return product
+
+
+def _compile(compiler: str, arguments: Sequence[str], files: Mapping[str, bytes]) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="mcugen-") as folder:
+        for path, content in files.items():
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_bytes(content)
+        product = Path(folder, "product.out")
+        done = call([compiler, *arguments, "-o", product.name], Path(folder), _COMPILE_SECONDS)
+        if done.returncode or not product.exists():
+            raise RunError(f"{Path(compiler).name} could not build the C:\n{done.stderr.strip()[:3000]}")
+        return product.read_bytes()

@@ -1,0 +1,67 @@
+"""Compiles and links for a QEMU board."""
+
+import re
+import struct
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from mcugen.errors import ToolMissingError
+from mcugen.targets import Board
+from mcugen.verify.glue import Sources
+from mcugen.verify.tools import ARM_CC, compile_c, version
+
+_FLASH_BYTES = 4 << 20  # of the MPS2 boards. The MPS3 has as much as lies between its ROM and RAM addresses.
+_MACHINE_FLAG = re.compile(r"-m(cpu=|arch=|fpu=|float-abi=|(no-)?unaligned-access)")
+_LINK = ("-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections", "model.o", "-lm")
+_SECTION_ALLOCATED, _SECTION_NO_BITS = 2, 8
+
+
+class ArmModel:
+    """A model as an object file. Where clang compiles it, GCC still supplies the C library, harness and linker."""
+
+    def __init__(self, board: Board, sources: Sources, cflags: Sequence[str]) -> None:
+        self.compiler = self._linker = ARM_CC.find()
+        self._board, self._sources, self._cflags = board, sources, cflags
+        machine = ["-mthumb", f"-mcpu={board.cpu}", f"-mfloat-abi={'hard' if board.hard_float else 'soft'}", "-O2"]
+        self.flags = self._link_flags = [*machine, *cflags]
+        extra = ["-ffunction-sections", "-fdata-sections"]
+        if "clang" in version(self.compiler):
+            self._linker = _gnu_compiler()
+            self._link_flags = [*machine, *filter(_MACHINE_FLAG.match, cflags)]
+            extra += ["--target=arm-none-eabi", "-fshort-enums", "-idirafter", _library_headers(self._linker)]
+        self._object = compile_c(self.compiler, [*extra, *self.flags, "-c", sources.main], sources.model, cflags)
+
+    def image(self) -> bytes:
+        """With the harness, ready to run."""
+        board = self._board
+        rom_size = (
+            board.ram - board.rom if board.machine.startswith("mps3") else _FLASH_BYTES - board.rom % _FLASH_BYTES
+        )
+        places = {"vectors_base": board.vectors, "rom_base": board.rom, "rom_size": rom_size}
+        places |= {"ram_base": board.ram, "ram_size": board.ram_size}
+        symbols = (f"-Wl,--defsym={symbol}={value}" for symbol, value in places.items())
+        return self._link(*symbols, "-T", "link.ld", "board.c", "harness.c")
+
+    def flash_size(self, *functions: str) -> int:
+        """The bytes of code and constants that these functions reach, library routines included."""
+        elf = self._link(f"-Wl,-e,{functions[0]}", *(f"-Wl,-u,{function}" for function in functions))
+        table, entry_size, count = struct.unpack_from("<I10xHH", elf, 32)
+        sections = (struct.unpack_from("<4xII8xI", elf, table + index * entry_size) for index in range(count))
+        return sum(size for kind, flags, size in sections if flags & _SECTION_ALLOCATED and kind != _SECTION_NO_BITS)
+
+    def _link(self, *arguments: str) -> bytes:
+        files = {**self._sources.harness, "model.o": self._object}
+        return compile_c(self._linker, [*self._link_flags, "-w", *arguments, *_LINK], files, self._cflags)
+
+
+def _gnu_compiler() -> str:
+    if path := ARM_CC.find_among(ARM_CC.commands):
+        return path
+    raise ToolMissingError(f"clang needs {ARM_CC.commands[0]} on the PATH, for its C library. See `mcugen doctor`.")
+
+
+@cache
+def _library_headers(compiler: str) -> str:
+    expanded = compile_c(compiler, ["-E", "probe.c"], {"probe.c": b"#include <math.h>\n"}, ()).decode(errors="replace")
+    return str(Path(re.findall(r'"([^"]*math\.h)"', expanded)[0]).parent)

@@ -1,0 +1,102 @@
+"""The sources that join a model to firmware/harness.c."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import PurePosixPath
+
+from mcugen.emit.templates import render
+from mcugen.lower import Program, Space, Step
+from mcugen.resources import FIRMWARE
+
+_GUARD_BYTES = 64
+
+_HOOKS = """\
+void glue_step_begins(void);
+void glue_step_ends(int step);
+#define {NAME}_BEFORE_STEP(step, layer) glue_step_begins()
+#define {NAME}_AFTER_STEP(step, layer) glue_step_ends(step)
+#include "{source}"
+"""
+
+
+@dataclass(frozen=True)
+class Sources:
+    model: Mapping[str, bytes]  # by path
+    main: str  # the one of them to compile
+    harness: Mapping[str, bytes]
+
+
+@dataclass(frozen=True)
+class _Memory:
+    """Offsets in the harness's block of memory."""
+
+    state: int
+    arena: int
+    ports: tuple[int, ...]  # where they are external: the inputs, then the outputs
+    guarded: tuple[range, ...]  # what a run must not change: the gaps, and external inputs
+    size: int
+
+
+def run_function(program: Program, name: str) -> str:
+    return f"{name}_run_external" if program.external_ports else f"{name}_run"
+
+
+def output_bytes(step: Step) -> range:
+    """The part of its layer's result that a step writes."""
+    rows = step.layer.candidate.rows
+    if step.rows is None or rows is None:
+        return range(step.layer.node.type.nbytes)
+    return range(step.rows.start * rows.row_bytes, step.rows.stop * rows.row_bytes)
+
+
+def find_file(files: Mapping[str, object], name: str) -> str:
+    return min((path for path in files if PurePosixPath(path).name == name), key=len)
+
+
+def glue_sources(program: Program, name: str, files: Mapping[str, str], stepped: bool) -> Sources:
+    """A stepped build reports the time and output of each step."""
+    model = {f"model/{path}": text.encode() for path, text in files.items() if path.endswith((".c", ".h"))}
+    main, header = find_file(model, f"{name}.c"), find_file(model, f"{name}.h")
+    if stepped:
+        model["stepped.c"] = _HOOKS.format(NAME=name.upper(), source=main).encode()
+    memory = _lay_out(program)
+    inputs, outputs = len(program.graph.inputs), len(program.graph.outputs)
+    glue = render(
+        "glue.h",
+        name=name,
+        header=header,
+        entry=run_function(program, name),
+        memory=memory,
+        inputs=inputs,
+        ports=[*(f"input{index}" for index in range(inputs)), *(f"output{index}" for index in range(outputs))],
+        steps=[_written(step, memory, inputs) for step in program.steps] if stepped else [],
+    )
+    firmware = {path.name: path.read_bytes() for path in sorted(FIRMWARE.iterdir()) if path.is_file()}
+    return Sources(
+        model, "stepped.c" if stepped else main, {**firmware, header: model[header], "glue.h": glue.encode()}
+    )
+
+
+def _lay_out(program: Program) -> _Memory:
+    graph = program.graph
+    ports = (*graph.inputs, *graph.outputs) if program.external_ports else ()
+    blocks, end = [], 0
+    for size in (program.state_size, program.arena_size, *(port.node.type.nbytes for port in ports)):
+        # Each block has the alignment that the header promises, and no more.
+        start = (end // _GUARD_BYTES + 2) * _GUARD_BYTES + program.alignment
+        blocks.append(range(start, end := start + size))
+    size = (end // _GUARD_BYTES + 2) * _GUARD_BYTES
+    gaps = (range(a.stop, b.start) for a, b in pairwise([range(0), *blocks, range(size, size)]))
+    state, arena, *external = blocks
+    guarded = (*gaps, *filter(None, external[: len(graph.inputs)]))
+    return _Memory(state.start, arena.start, tuple(block.start for block in external), guarded, size)
+
+
+def _written(step: Step, memory: _Memory, inputs: int) -> range:
+    address = step.output
+    if address.space is Space.OUTPUT:
+        start = memory.ports[inputs + address.index] + address.offset
+    else:
+        start = (memory.state if address.space is Space.STATE else memory.arena) + address.offset
+    return range(start, start + len(output_bytes(step)))

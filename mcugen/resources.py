@@ -10,6 +10,7 @@ _ROOT = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
 
 TEMPLATES = _ROOT / "templates"
 FIRMWARE = _ROOT / "firmware"
+CMAKE = _ROOT / "cmake"
 
 
 def import_modules(package: str) -> None:

@@ -6,9 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from mcugen.api.folder import write_project
+from mcugen.emit import Project
 from mcugen.frontend import Imported
+from mcugen.ir import Array, Evaluator, Graph
 from mcugen.lower import Program
 from mcugen.verify import HostRunner, QemuRunner
+from mcugen.verify.inputs import varied_inputs
+
+_SELFTEST_RUNS = 3  # each costs flash for its inputs and outputs
 
 
 class Build:
@@ -26,21 +32,30 @@ class Build:
         library: bool = False,
     ) -> None:
         self.name = name
-        self.files = files
         self.manifest: dict[str, Any] = json.loads(files[f"{name}.json"])
         self._model = model
         self._imported = imported
         self._program = program
-        self._selftest = selftest
-        self._library = library
+        self._project = Project(name, selftest, library)
+        self.files = self._project.files(program, files, _known_answers(program.graph) if selftest else ())
 
     def write(self, folder: str | PathLike[str]) -> None:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for file, text in self.files.items():
-            Path(folder, file).write_bytes(text.encode())
+        """Write `files`, which maps paths to their text. After a failure, the folder is as it was."""
+        write_project(self._project, self.files, Path(folder))
 
     def on_host(self, *, cflags: Sequence[str] = ()) -> HostRunner:
-        return HostRunner(self._program, self.name, self.files, cflags)
+        return HostRunner(self._program, self.name, self._model_files, cflags)
 
     def on_qemu(self, *, cflags: Sequence[str] = (), timeout: float = 120) -> QemuRunner:
-        return QemuRunner(self._program, self.name, self.files, cflags, timeout)
+        return QemuRunner(self._program, self.name, self._model_files, cflags, timeout)
+
+    @property
+    def _model_files(self) -> dict[str, str]:
+        """The header, source and manifest by their bare names, whatever the layout."""
+        return {file: self.files[path] for file, path in self._project.model_paths.items()}
+
+
+def _known_answers(graph: Graph) -> list[list[Array]]:
+    """From the numpy evaluator, since a build needs no compiler."""
+    evaluator = Evaluator(graph)
+    return [[*inputs, *evaluator.run(*inputs)] for inputs in varied_inputs(graph, _SELFTEST_RUNS)]

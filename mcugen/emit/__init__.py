@@ -1,6 +1,7 @@
 """From a Program to the text of its files."""
 
 from mcugen.emit.files import emit_files
-from mcugen.emit.text import identifier
+from mcugen.emit.names import identifier
+from mcugen.emit.project import Project
 
-__all__ = ["emit_files", "identifier"]
+__all__ = ["Project", "emit_files", "identifier"]

@@ -2,42 +2,44 @@
 
 import hashlib
 import json
-import re
+from typing import Any
 
+from mcugen.emit.interface import interface
 from mcugen.emit.layers import Definitions
 from mcugen.emit.manifest import manifest
+from mcugen.emit.names import signature
+from mcugen.emit.reset import reset_work
 from mcugen.emit.schedule import statements
 from mcugen.emit.templates import helpers_for, render
 from mcugen.lower import Program
 
-_HASH_MARK = "\0hash\0"
+_HASH_MARK = "\0hash\0"  # stands for the hash while the text that it covers is made
 
 
 def emit_files(program: Program, name: str, model_sha256: str) -> dict[str, str]:
-    common = {"program": program, "name": name, "NAME": name.upper(), "build_hash": _HASH_MARK}
+    common = {**interface(program, name), "build_hash": _HASH_MARK}
     header, source = render("model.h", **common), _source(program, common)
     build_hash = hashlib.sha256((header + source).encode()).hexdigest()[:8]
+    facts = {"comment": signature(name), **manifest(program, name, model_sha256), "build_hash": build_hash}
     return {
         f"{name}.h": header.replace(_HASH_MARK, build_hash),
         f"{name}.c": source.replace(_HASH_MARK, build_hash),
-        f"{name}.json": json.dumps(manifest(program, name, model_sha256), indent=1) + "\n",
+        f"{name}.json": json.dumps(facts, indent=1) + "\n",
     }
 
 
-def _source(program: Program, common: dict[str, object]) -> str:
+def _source(program: Program, common: dict[str, Any]) -> str:
+    # The run and reset functions come last in the file, but first here: they say what must be defined.
     definitions = Definitions()
     run = render("run.c", statements=statements(program, definitions), **common)
-    states = zip(program.states, program.graph.states, strict=True)
-    resets = [
-        (
-            address,
-            state.initial,
-            None if (state.initial == state.initial.flat[0]).all() else definitions.array(f"state{i}", state.initial),
-        )
-        for i, (address, state) in enumerate(states)
-    ]
-    code = render("layers.c", definitions=definitions, **common) + render("reset.c", resets=resets, **common) + run
-    data = render("constants.c", definitions=definitions, **common)
-    needs_math = re.search(r"\b(NAN|INFINITY)\b", data + code) is not None
-    helpers = helpers_for(code + " MG_ALIGNED" * bool(definitions.arrays))
-    return render("model.c", helpers=helpers, data=data, code=code, needs_math=needs_math, **common)
+    fills, copies = reset_work(program, definitions)
+    reset = render("reset.c", fills=fills, copies=copies, **common)
+    code = render("layers.c", definitions=definitions, **common) + reset + run
+    return render(
+        "model.c",
+        helpers=helpers_for(code + " MG_ALIGNED" * bool(definitions.arrays)),
+        guards=sorted({routine.guard for _, routine in definitions.routines.values()}),
+        data=render("constants.c", definitions=definitions, **common),
+        code=code,
+        **common,
+    )

@@ -6,6 +6,7 @@ from functools import cache
 import jinja2
 
 from mcugen.emit import text
+from mcugen.emit.names import signature
 from mcugen.ir import limits
 from mcugen.resources import TEMPLATES
 
@@ -26,9 +27,11 @@ def _environment() -> jinja2.Environment:
         c_type=text.c_type,
         c_float=text.c_float,
         c_number=text.c_number,
+        c_string=text.c_string,
         comment=text.comment_text,
         initializer=text.initializer,
         limits=limits,
+        signature=signature,
     )
     return environment
 

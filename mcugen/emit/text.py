@@ -1,4 +1,4 @@
-"""C spellings of names, types and numbers."""
+"""C spellings of text, types and numbers."""
 
 import math
 import re
@@ -8,16 +8,18 @@ import numpy as np
 from mcugen.ir import BOOL, FLOAT32, Array, DType
 
 _LINE_WIDTH = 116
-
-
-def identifier(text: str) -> str:
-    name = re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")
-    return name if re.match("[A-Za-z]", name) else f"model_{name}".rstrip("_")
+_LONGEST_STRING = 500  # every C compiler takes a literal of this length
 
 
 def comment_text(text: str) -> str:
     """Any name, made harmless inside a C comment: no end of comment, trigraph, line splice or control character."""
     return re.sub(r"[^ -~]|[*?\\]", "_", text)[:100]
+
+
+def c_string(text: str) -> str:
+    """Any name as a literal of its UTF-8 bytes. Octal escapes end after three digits, which hex escapes do not."""
+    raw = text.encode(errors="replace")[:_LONGEST_STRING]
+    return '"' + re.sub(rb'[^ -~]|["?\\]', lambda match: b"\\%03o" % match[0][0], raw).decode() + '"'
 
 
 def c_type(dtype: DType) -> str:

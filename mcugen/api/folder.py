@@ -1,0 +1,108 @@
+"""Changes the files in a folder all together, or not at all."""
+
+import os
+import shutil
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from mcugen.emit import Project
+from mcugen.emit.names import signature
+from mcugen.errors import OutputError
+
+_HEAD_BYTES = 512
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+def write_project(project: Project, files: Mapping[str, str], folder: Path) -> None:
+    """Replace the earlier build of the same name. The user's files and other models' stay as they are."""
+    try:
+        changes: dict[Path, bytes | None] = {}
+        for file in project.possible_paths:
+            path, wanted = folder / file, files.get(file)
+            exists = os.path.lexists(path)
+            is_ours = exists and _is_signed(path, file if file == Project.SHARED else project.name)
+            if wanted is not None and (is_ours or not exists):
+                changes[path] = wanted.encode()
+            elif is_ours:
+                changes[path] = None
+            elif wanted is not None and file != Project.SHARED:
+                raise OutputError(
+                    f"{path} is in the way: mcugen did not write it for {project.name}. "
+                    "Move it, or choose another folder or name."
+                )
+        with _stop_signals_held():
+            _apply(changes, folder)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise OutputError(f"cannot write to {folder}: {cause}. Nothing was changed. Choose another folder.") from None
+
+
+def _is_signed(path: Path, name: str) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return any(before + signature(name).encode() in head for before in (b" ", b'"'))
+
+
+def _apply(changes: Mapping[Path, bytes | None], folder: Path) -> None:
+    """None removes a file. All that is slow or likely to fail happens in a hidden folder, before the first rename."""
+    stage = folder / f".mcugen-{os.urandom(6).hex()}"
+    with ExitStack() as undo:
+        _make_folder(stage, undo)
+        undo.callback(shutil.rmtree, stage, ignore_errors=True)
+        for index, (path, content) in enumerate(changes.items()):
+            if path.exists():
+                shutil.copy2(path, stage / f"old{index}")
+            if content is not None:
+                _make_folder(path.parent, undo)
+                (stage / f"new{index}").write_bytes(content)
+        for index, (path, content) in enumerate(changes.items()):
+            undo.callback(_restore, path, stage / f"old{index}")
+            if content is None:
+                path.unlink(missing_ok=True)
+            else:
+                (stage / f"new{index}").replace(path)
+        undo.pop_all()
+    shutil.rmtree(stage, ignore_errors=True)
+    for path in (path for path, content in changes.items() if content is None):
+        for parent in path.relative_to(folder).parents[:-1]:
+            _remove_if_empty(folder / parent)
+
+
+def _restore(path: Path, backup: Path) -> None:
+    if backup.exists():
+        backup.replace(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _make_folder(folder: Path, undo: ExitStack) -> None:
+    for level in (*reversed(folder.parents), folder):
+        if not level.exists():
+            level.mkdir(exist_ok=True)  # a parallel build may have come first
+            undo.callback(_remove_if_empty, level)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+@contextmanager
+def _stop_signals_held() -> Iterator[None]:
+    """Ctrl-C and its like take effect after the block. Only the main thread can arrange that."""
+    arrived: list[int] = []
+    try:
+        with ExitStack() as handlers:
+            for number in _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ():
+                if (handler := signal.getsignal(number)) is not None:
+                    handlers.callback(signal.signal, number, handler)
+                    signal.signal(number, lambda number, _: arrived.append(number))
+            yield
+    finally:
+        for number in arrived:
+            signal.raise_signal(number)

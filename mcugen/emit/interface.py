@@ -1,0 +1,60 @@
+"""What the templates know about the C interface."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mcugen.emit.text import c_type
+from mcugen.ir import Port, TensorType
+from mcugen.lower import Address, Program
+
+
+@dataclass(frozen=True)
+class CPort:
+    """A port as C sees it."""
+
+    model: str
+    side: str  # "input" or "output"
+    index: int
+    port: Port
+    address: Address
+
+    @property
+    def variable(self) -> str:
+        return f"{self.side}{self.index}"
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.model}_{self.variable}"
+
+    @property
+    def type(self) -> TensorType:
+        return self.port.node.type
+
+    @property
+    def element(self) -> str:
+        return c_type(self.type.dtype)
+
+    @property
+    def parameter(self) -> str:
+        """Its declaration where the caller owns the buffer."""
+        return f"{'const ' if self.side == 'input' else ''}{self.element} *{self.variable}"
+
+    @property
+    def can_quantize(self) -> bool:
+        """QUANTIZE takes floats to 8 and 16 bits only."""
+        return self.port.quant is not None and self.type.dtype.itemsize <= 2
+
+
+def interface(program: Program, name: str) -> dict[str, Any]:
+    """The variables that every top-level template gets."""
+
+    def ports(side: str, graph_ports: tuple[Port, ...], addresses: tuple[Address, ...]) -> list[CPort]:
+        return [CPort(name, side, index, *pair) for index, pair in enumerate(zip(graph_ports, addresses, strict=True))]
+
+    return {
+        "program": program,
+        "name": name,
+        "NAME": name.upper(),
+        "input_ports": ports("input", program.graph.inputs, program.inputs),
+        "output_ports": ports("output", program.graph.outputs, program.outputs),
+    }

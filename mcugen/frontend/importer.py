@@ -1,17 +1,19 @@
 """Converts a model's operators in order, and collects everything that is in the way."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 import mcugen.frontend.converters  # noqa: F401 (fills CONVERTERS)
-from mcugen.errors import ModelError
-from mcugen.frontend import tensors
-from mcugen.frontend.call import CONVERTERS, Call
+from mcugen.frontend import blockers, tensors
+from mcugen.frontend.blockers import Blocker
+from mcugen.frontend.call import CONVERTERS, Call, Converter
+from mcugen.frontend.context import Context, ContextCall
 from mcugen.frontend.model import Model, Operator, Tensor
 from mcugen.frontend.tensors import Blocked
-from mcugen.ir import Const, Graph, Input, Node, Origin, Port, ShapeError, TensorType, require
+from mcugen.frontend.variables import Variables
+from mcugen.ir import INT8, Const, Graph, Input, Node, Origin, Port, ShapeError, TensorType, require
 from mcugen.ops.elementwise import FlipSign
 
 
@@ -23,77 +25,138 @@ class Imported:
 
 
 def import_model(model: Model) -> Imported:
-    return _Importer(model).run()
+    with np.errstate(all="ignore"):
+        return _Importer(model).run()
 
 
 class _Importer:
+    """A blocked operator's results get stand-ins, so that the operators after it are checked too."""
+
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.model, self.main = model, model.subgraphs[0]
+        self.is_quantized = blockers.is_quantized(model)
+        self.variables = Variables(model)
+        self.context = Context(self.variables, self._run_initializer)
+        self.initializers = set(range(1, len(model.subgraphs)))  # those that have not run
         self.nodes: dict[Tensor, Node] = {}
-        self.blockers: list[str] = []
+        self.blockers: list[Blocker] = []
+        self.unsure_shapes: set[Tensor] = set()  # they depend on a stand-in's stored shape, which may be false
+        self.unknown_constants: set[Tensor] = set()  # stand-ins for what would have been constant
 
     def run(self) -> Imported:
-        main = self.model.subgraphs[0]
-        inputs = tuple(map(self._input_port, main.inputs))
-        origins = tuple(Origin(index, operator.name) for index, operator in enumerate(main.operators))
-        results = {origin: self._convert(op, origin) for op, origin in zip(main.operators, origins, strict=True)}
+        inputs = self._ports("input", self.main.inputs, self._input_port)
+        origins = tuple(Origin(index, operator.name) for index, operator in enumerate(self.main.operators))
+        results = {origin: self._convert(op, origin) for op, origin in zip(self.main.operators, origins, strict=True)}
+        outputs = self._ports("output", self.main.outputs, self._output_port)
         if self.blockers:
-            raise ModelError("\n  ".join(["the model cannot be compiled:", *self.blockers]))
-        graph = Graph(inputs, tuple(map(self._output_port, main.outputs)))
-        needed = set(graph.nodes)
-        computed = (node for nodes in results.values() for node in nodes if node.constant is None)
-        graph = replace(graph, unused=tuple(node for node in computed if node not in needed))
-        return Imported(graph, origins, results)
+            raise blockers.refusal(self.blockers)
+        graph = Graph(inputs, outputs, self.variables.states())
+        return Imported(replace(graph, unused=self._unused(graph)), origins, results)
+
+    def _unused(self, graph: Graph) -> tuple[Node, ...]:
+        """Only what no operator reads. A result that its reader absorbed or ignores has vanished for good."""
+        read, needed = {tensor for op in self.main.operators for tensor in op.inputs}, set(graph.nodes)
+        unread = (self.nodes.get(tensor) for op in self.main.operators for tensor in op.outputs if tensor not in read)
+        return tuple(dict.fromkeys(node for node in unread if node and node.constant is None and node not in needed))
+
+    def _ports(self, side: str, ports: tuple[Tensor, ...], convert: Callable[[Tensor], Port]) -> tuple[Port, ...]:
+        converted = []
+        for index, tensor in enumerate(ports):
+            try:
+                converted.append(convert(tensor))
+                if not converted[-1].node.type.count and tensor not in self.unsure_shapes:
+                    raise Blocked("it has no elements. Give every axis a fixed size before the export.")
+            except Blocked as problem:
+                self.blockers.append(Blocker(f"{side} {index} ('{blockers.printable(tensor.name)}')", str(problem)))
+                self._stand_in(tensor)
+        return tuple(converted)
 
     def _input_port(self, tensor: Tensor) -> Port:
         node = Node(Input(TensorType(tensor.shape, tensors.stored_dtype(tensor))))
-        self.nodes[tensor] = Node(FlipSign(), (node,)) if tensor.type == "uint8" else node
+        self._bind(tensor, Node(FlipSign(), (node,)) if tensor.type == "uint8" else node)
         return Port(tensor.name, node, tensors.port_quant(tensor), self.model.input_names.get(tensor))
 
     def _output_port(self, tensor: Tensor) -> Port:
+        tensors.stored_dtype(tensor)
         node = self._node_of(tensor)
         if tensor.type == "uint8":
             node = Node(FlipSign(), (node,))
         return Port(tensor.name, node, tensors.port_quant(tensor), self.model.output_names.get(tensor))
 
+    def _bind(self, tensor: Tensor, node: Node) -> None:
+        self.nodes[tensor] = node
+        if tensor.is_variable:
+            self.variables.write(tensor, node)
+
     def _node_of(self, tensor: Tensor) -> Node:
+        if tensor.is_variable:
+            return self.variables.read(tensor)
         if tensor not in self.nodes:
-            tensors.stored_dtype(tensor)
-            data = tensors.graph_data(tensor)
-            if data is None:
-                raise Blocked(f"it is corrupt: tensor {tensor.name!r} is read before it is written.")
-            self.nodes[tensor] = Node(Const(data))
+            self.nodes[tensor] = Node(Const(tensors.graph_data(tensor)))
         return self.nodes[tensor]
 
-    def _convert(self, operator: Operator, origin: Origin) -> tuple[Node, ...]:
-        try:
-            results = self._results(Call(operator, origin, self._node_of))
-        except (Blocked, ShapeError) as problem:
-            self.blockers.append(f"{origin}: {problem}")
-            # Stand-ins let the operators after this one be checked too.
-            results = tuple(
-                Node(Input(TensorType(tensor.shape, _stand_in_dtype(tensor)))) for tensor in operator.outputs
-            )
-        self.nodes.update(zip(operator.outputs, results, strict=True))
-        return results
+    def _stand_in(self, tensor: Tensor) -> None:
+        dtype = tensors.graph_dtype(tensor) if tensors.is_supported(tensor) else INT8
+        self.nodes[tensor] = Node(Input(TensorType(tensor.shape, dtype)))
+        self.unsure_shapes.add(tensor)
 
-    def _results(self, call: Call) -> tuple[Node, ...]:
+    def _convert(self, operator: Operator, origin: Origin) -> tuple[Node, ...]:
+        operands = [tensor for tensor in operator.inputs if tensor]
+        shape_is_unsure = not self.unsure_shapes.isdisjoint(operands)
+        if shape_is_unsure:
+            self.unsure_shapes.update(operator.outputs)
+        call, converter = ContextCall(operator, origin, self._node_of, context=self.context), None
+        try:
+            converter = self._converter(call)
+            return self._apply(converter, call)
+        except Blocked as error:
+            problem, follows = str(error), converter is not None and not self.unknown_constants.isdisjoint(operands)
+        except ShapeError as error:
+            problem, follows = f"{error}. The file may be corrupt: export it again.", shape_is_unsure
+        except ArithmeticError:
+            problem, follows = "its scales or sizes are out of range. Export the model again.", shape_is_unsure
+        if not follows:
+            self.blockers.append(Blocker(origin, problem, operator.outputs[0].name if operator.outputs else ""))
+        if operands and all(map(self._may_be_constant, operands)):
+            self.unknown_constants.update(operator.outputs)
+        for tensor in operator.outputs:
+            self._stand_in(tensor)
+        return ()
+
+    def _may_be_constant(self, tensor: Tensor) -> bool:
+        if tensor in self.nodes:
+            return self.nodes[tensor].constant is not None or tensor in self.unknown_constants
+        return not tensor.is_variable
+
+    def _converter(self, call: Call) -> Converter:
         operator = call.operator
         converter = None if operator.is_custom else CONVERTERS.get(operator.name)
         if converter is None:
-            raise Blocked("this operator is not supported. Replace it with those in docs/operators.md.")
+            raise Blocked(blockers.unsupported(operator))
+        if problem := blockers.quantization_problem(operator, self.is_quantized):
+            raise Blocked(problem)
         if converter.types and (kind := call.tensor(converter.typed_input).type) not in converter.types:
-            raise Blocked(f"it takes {', '.join(converter.types)}, not {kind}. Export it with int8 quantization.")
+            raise Blocked(blockers.wrong_type(kind, converter.types))
+        return converter
+
+    def _apply(self, converter: Converter, call: Call) -> tuple[Node, ...]:
         converted = converter.convert(call)
         results = (converted,) if isinstance(converted, Node) else tuple(converted)
-        require(len(results) == len(operator.outputs), f"it has {len(operator.outputs)} outputs, not {len(results)}")
-        for node, tensor in zip(results, operator.outputs, strict=True):
+        outputs = [tensor for tensor in call.operator.outputs if tensor.type != "resource"]
+        require(len(results) == len(outputs), f"it has {len(outputs)} outputs, not {len(results)}")
+        for node, tensor in zip(results, outputs, strict=True):
             require(node.type.dtype == tensors.graph_dtype(tensor), f"it gives {node.type.dtype}, not {tensor.type}")
+            self._bind(tensor, node)
+        if not self.unknown_constants.isdisjoint(call.operator.inputs):
+            operands = (tensor for tensor in call.operator.inputs if tensor)
+            self.unknown_constants.update(outputs if all(map(self._may_be_constant, operands)) else ())
         return results
 
-
-def _stand_in_dtype(tensor: Tensor) -> np.dtype[np.generic]:
-    try:
-        return tensors.graph_dtype(tensor)
-    except Blocked:
-        return np.dtype(np.int8)
+    def _run_initializer(self, call: Call, index: int) -> None:
+        require(index in self.initializers and not self.variables.is_initializing, f"it cannot call subgraph {index}")
+        self.initializers.remove(index)
+        subgraph = self.model.subgraphs[index]
+        require(not subgraph.inputs, f"subgraph {index} has inputs")
+        with self.variables.initializing():
+            for operator in subgraph.operators:
+                self._convert(operator, Origin(call.origin.index, f"{operator.name} in {call.origin.operator}"))

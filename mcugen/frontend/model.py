@@ -41,3 +41,7 @@ class Model:
     subgraphs: tuple[Subgraph, ...]
     input_names: Mapping[Tensor, str]  # from the signature
     output_names: Mapping[Tensor, str]
+
+
+def is_flatbuffer(content: bytes) -> bool:
+    return content[4:8] == b"TFL3"

@@ -3,6 +3,7 @@
 import inspect
 import math
 import struct
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
@@ -12,8 +13,11 @@ import numpy as np
 import tflite
 
 from mcugen.errors import ModelError
+from mcugen.frontend import limits
+from mcugen.frontend.blockers import printable
 from mcugen.frontend.model import Model, Operator, Subgraph, Tensor
-from mcugen.ir import Array
+from mcugen.frontend.validation import corrupt, corrupt_tensor, validate
+from mcugen.ir import Array, Shape
 
 T = TypeVar("T")
 
@@ -27,43 +31,85 @@ _OPTIONS = _names(tflite.BuiltinOptions)
 _TYPES = {code: name.lower() for code, name in _names(tflite.TensorType).items()}
 _NUMPY_TYPES = {"bool", "int8", "uint8", "int16", "int32", "int64", "float16", "float32"}
 _BUILTIN_CODE_FIELD = 10
-
-
-def corrupt(problem: str) -> ModelError:
-    return ModelError(f"the model is corrupt or truncated: {problem}. Download or export it again.")
+_SCHEMA_VERSION = 3
+_LONGEST_NAME = 4096
 
 
 def read_model(content: bytes) -> Model:
-    if content[4:8] != b"TFL3":
-        raise ModelError("the file is not a TFLite model. Export the model with the TFLite converter.")
+    """`content` is a flatbuffer, as `load_bytes` gives it."""
     try:
-        return _read(content)
+        model = _Reader(content).read()
     except (struct.error, IndexError, ValueError, TypeError, OverflowError) as error:
         raise corrupt("it points outside the file") from error
+    if not model.subgraphs or not model.subgraphs[0].outputs:
+        raise corrupt("it has no output")
+    for subgraph in model.subgraphs:
+        validate(subgraph)
+    return model
 
 
-def _read(content: bytes) -> Model:
-    model = tflite.Model.GetRootAs(content, 0)
-    codes = [_operator_code(model.OperatorCodes(i)) for i in range(model.OperatorCodesLength())]
-    buffers = [_buffer(model.Buffers(i), content) for i in range(model.BuffersLength())]
-    subgraphs = tuple(_subgraph(model.Subgraphs(i), codes, buffers) for i in range(model.SubgraphsLength()))
-    if not subgraphs:
-        raise corrupt("it has no subgraph")
-    signatures = (model.SignatureDefs(i) for i in range(model.SignatureDefsLength()))
-    signature = next((signature for signature in signatures if signature.SubgraphIndex() == 0), None)
-    if signature is None:
-        return Model(subgraphs, {}, {})
+class _Reader:
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+        self.root = tflite.Model.GetRootAs(content, 0)
+        self.counts: Counter[str] = Counter()
+        self.codes: list[tuple[str, bool]] = []
+        self.buffers: list[Array] = []
 
-    def names(entry: Callable[[int], Any], count: int) -> dict[Tensor, str]:
-        entries = map(entry, range(count))
-        return {_pick(subgraphs[0].tensors, item.TensorIndex(), "tensor"): _text(item.Name()) for item in entries}
+    def _count(self, kind: str, count: int, limit: int = limits.TENSORS) -> range:
+        """Tables may share their vectors, so a small file can describe any number of things."""
+        if count * 4 > len(self.content):
+            raise corrupt(f"it is too short for its {kind}")
+        self.counts[kind] += count
+        if self.counts[kind] > limit:
+            raise ModelError(limits.too_large("the model", limit, kind))
+        return range(count)
 
-    inputs = names(signature.Inputs, signature.InputsLength())
-    return Model(subgraphs, inputs, names(signature.Outputs, signature.OutputsLength()))
+    def read(self) -> Model:
+        root = self.root
+        if root.Version() != _SCHEMA_VERSION:
+            raise corrupt(f"its schema version is {root.Version()}, not {_SCHEMA_VERSION}")
+        raw = [root.Subgraphs(i) for i in self._count("subgraphs", root.SubgraphsLength(), limits.OPERATORS)]
+        for subgraph in raw:
+            self._count("operators", subgraph.OperatorsLength(), limits.OPERATORS)
+            self._count("tensors", subgraph.TensorsLength())
+        codes = self._count("operator codes", root.OperatorCodesLength(), limits.OPERATORS)
+        self.codes = [_operator_code(root.OperatorCodes(i)) for i in codes]
+        self.buffers = [_buffer(root.Buffers(i), self.content) for i in self._count("buffers", root.BuffersLength())]
+        subgraphs = tuple(map(self._subgraph, raw))
+        signatures = map(root.SignatureDefs, self._count("signatures", root.SignatureDefsLength()))
+        signature = next((signature for signature in signatures if signature.SubgraphIndex() == 0), None)
+        if signature is None or not subgraphs:
+            return Model(subgraphs, {}, {})
+
+        def names(entry: Callable[[int], Any], count: int) -> dict[Tensor, str]:
+            entries = map(entry, self._count("signature entries", count))
+            return {_pick(subgraphs[0].tensors, item.TensorIndex(), "tensor"): _text(item.Name()) for item in entries}
+
+        inputs = names(signature.Inputs, signature.InputsLength())
+        return Model(subgraphs, inputs, names(signature.Outputs, signature.OutputsLength()))
+
+    def _subgraph(self, subgraph: Any) -> Subgraph:
+        tensors = tuple(_tensor(subgraph.Tensors(i), self.buffers) for i in range(subgraph.TensorsLength()))
+
+        def indices(vector: Any) -> list[int]:
+            self._count("operands", len(_vector(vector)))
+            return list(_vector(vector).tolist())
+
+        def pick(vector: Any) -> tuple[Tensor, ...]:
+            return tuple(_pick(tensors, index, "tensor") for index in indices(vector))
+
+        def operator(raw: Any) -> Operator:
+            name, is_custom = _pick(self.codes, raw.OpcodeIndex(), "operator code")
+            inputs = tuple(None if i == -1 else _pick(tensors, i, "tensor") for i in indices(raw.InputsAsNumpy()))
+            return Operator(name, is_custom, inputs, pick(raw.OutputsAsNumpy()), _options(raw))
+
+        operators = tuple(operator(subgraph.Operators(i)) for i in range(subgraph.OperatorsLength()))
+        return Subgraph(tensors, pick(subgraph.InputsAsNumpy()), pick(subgraph.OutputsAsNumpy()), operators)
 
 
 def _text(raw: bytes | None) -> str:
-    return (raw or b"").decode(errors="replace")
+    return (raw or b"")[:_LONGEST_NAME].decode(errors="replace")
 
 
 def _vector(values: Any) -> Array:
@@ -94,36 +140,37 @@ def _buffer(buffer: Any, content: bytes) -> Array:
     return _vector(buffer.DataAsNumpy())
 
 
-def _subgraph(subgraph: Any, codes: list[tuple[str, bool]], buffers: list[Array]) -> Subgraph:
-    tensors = tuple(_tensor(subgraph.Tensors(i), buffers) for i in range(subgraph.TensorsLength()))
+def _shape(tensor: Any, name: str, kind: str) -> Shape:
+    what = f"tensor '{printable(name)}'"
+    sizes = _vector(tensor.ShapeAsNumpy())
+    if sizes.size > limits.RANK:
+        raise ModelError(limits.too_large(what, limits.RANK, "axes"))
+    shape = tuple(sizes.tolist())
+    if any(size < 0 for size in shape):
+        raise corrupt_tensor(name, f"has the shape {shape}")
+    if math.prod(filter(None, shape)) * (np.dtype(kind).itemsize if kind in _NUMPY_TYPES else 1) > limits.TENSOR_BYTES:
+        raise ModelError(limits.too_large(f"{what} of shape {shape}", limits.TENSOR_BYTES, "bytes"))
+    return shape
 
-    def pick(indices: Any) -> tuple[Tensor, ...]:
-        return tuple(_pick(tensors, index, "tensor") for index in _vector(indices).tolist())
 
-    def operator(raw: Any) -> Operator:
-        name, is_custom = _pick(codes, raw.OpcodeIndex(), "operator code")
-        indices = _vector(raw.InputsAsNumpy()).tolist()
-        inputs = tuple(None if index == -1 else _pick(tensors, index, "tensor") for index in indices)
-        return Operator(name, is_custom, inputs, pick(raw.OutputsAsNumpy()), _options(raw))
-
-    operators = tuple(operator(subgraph.Operators(i)) for i in range(subgraph.OperatorsLength()))
-    return Subgraph(tensors, pick(subgraph.InputsAsNumpy()), pick(subgraph.OutputsAsNumpy()), operators)
+def _data(raw: Array, name: str, kind: str, shape: Shape) -> Array | None:
+    if not raw.size or kind not in (*_NUMPY_TYPES, "int4"):
+        return None
+    count = math.prod(shape)
+    if raw.size != ((count + 1) // 2 if kind == "int4" else count * np.dtype(kind).itemsize):
+        raise corrupt_tensor(name, f"of shape {shape} has {raw.size} bytes")
+    if kind == "int4":
+        return (np.stack([raw << 4, raw], axis=1).view(np.int8) >> 4).ravel()[:count].reshape(shape)
+    return np.asarray(raw != 0 if kind == "bool" else raw.view(kind)).reshape(shape)
 
 
 def _tensor(tensor: Any, buffers: list[Array]) -> Tensor:
     name = _text(tensor.Name())
     kind = _TYPES.get(tensor.Type(), f"type {tensor.Type()}")
-    shape = tuple(_vector(tensor.ShapeAsNumpy()).tolist())
-    if any(size < 0 for size in shape):
-        raise corrupt(f"tensor {name!r} has the shape {shape}")
-    raw = _pick(buffers, tensor.Buffer(), "buffer")
-    data = None
     if tensor.Sparsity() is not None:
         kind = f"sparse {kind}"
-    elif raw.size and kind in _NUMPY_TYPES:
-        if raw.size != math.prod(shape) * np.dtype(kind).itemsize:
-            raise corrupt(f"tensor {name!r} of shape {shape} has {raw.size} bytes")
-        data = raw.view(kind).reshape(shape)
+    shape = _shape(tensor, name, kind)
+    data = _data(_pick(buffers, tensor.Buffer(), "buffer"), name, kind, shape)
     quantization = tensor.Quantization()
     scales = _vector(quantization and quantization.ScaleAsNumpy())
     zero_points = _vector(quantization and quantization.ZeroPointAsNumpy())
@@ -148,5 +195,9 @@ def _options(operator: Any) -> dict[str, Any]:
     options = {}
     for name in _accessors(kind):
         value = getattr(table, name)()
-        options[name.removesuffix("AsNumpy")] = tuple(_vector(value).tolist()) if name.endswith("AsNumpy") else value
+        if name.endswith("AsNumpy"):
+            if _vector(value).size > limits.RANK:
+                raise corrupt(f"the option {name.removesuffix('AsNumpy')} has {value.size} values")
+            value = tuple(_vector(value).tolist())
+        options[name.removesuffix("AsNumpy")] = _text(value) if value is None or isinstance(value, bytes) else value
     return options

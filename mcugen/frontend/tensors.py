@@ -4,7 +4,7 @@ import numpy as np
 
 from mcugen.errors import ModelError
 from mcugen.frontend.model import Tensor
-from mcugen.ir import INT8, Array, DType, Quant, limits
+from mcugen.ir import INT8, Array, DType, Quant
 
 _TYPES = {"bool", "int8", "uint8", "int16", "int32", "int64", "float32"}
 
@@ -13,8 +13,12 @@ class Blocked(ModelError):
     """One operator cannot be compiled. The message gives the cause and the fix."""
 
 
+def is_supported(tensor: Tensor) -> bool:
+    return tensor.type in _TYPES
+
+
 def stored_dtype(tensor: Tensor) -> DType:
-    if tensor.type not in _TYPES:
+    if not is_supported(tensor):
         raise Blocked(f"the type {tensor.type} is not supported. Export the model with int8 tensors.")
     return np.dtype(tensor.type)
 
@@ -23,25 +27,24 @@ def graph_dtype(tensor: Tensor) -> DType:
     return INT8 if tensor.type == "uint8" else stored_dtype(tensor)
 
 
-def graph_data(tensor: Tensor) -> Array | None:
-    if tensor.data is not None and tensor.type == "uint8":
-        return np.asarray(tensor.data ^ 0x80).view(np.int8)
-    return tensor.data
+def graph_data(tensor: Tensor) -> Array:
+    """The values of a tensor that nothing computes."""
+    dtype = INT8 if tensor.type == "int4" else graph_dtype(tensor)
+    if tensor.data is None:
+        if 0 not in tensor.shape:
+            raise Blocked(f"it is corrupt: tensor {tensor.name!r} has no data. Export the model again.")
+        return np.zeros(tensor.shape, dtype)
+    return np.asarray(tensor.data ^ 0x80).view(dtype) if tensor.type == "uint8" else tensor.data
 
 
 def scales(tensor: Tensor) -> Array:
     if not tensor.scales.size:
         raise Blocked(f"tensor {tensor.name!r} is not quantized. Export the model with full integer quantization.")
-    if not np.all(np.isfinite(tensor.scales) & (tensor.scales > 0)):
-        raise Blocked(f"tensor {tensor.name!r} is corrupt: a scale is not a positive number. Export the model again.")
     return tensor.scales.astype(np.float64)
 
 
 def graph_zero_points(tensor: Tensor) -> Array:
     stored = tensor.zero_points if tensor.zero_points.size else np.zeros(1, np.int64)
-    low, high = limits(stored_dtype(tensor))
-    if np.any((stored < low) | (stored > high)):
-        raise Blocked(f"tensor {tensor.name!r} is corrupt: a zero point is out of range. Export the model again.")
     return stored.astype(np.int64) - (128 if tensor.type == "uint8" else 0)
 
 

@@ -1,0 +1,119 @@
+"""The one message that lists everything in the way, and the advice for what users most often export."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mcugen.errors import ModelError
+from mcugen.frontend.model import Model, Operator
+from mcugen.ir import Origin
+
+_WIDTH = 110
+_FULL_INTEGER = (
+    "Export it with full integer quantization: set converter.optimizations = [tf.lite.Optimize.DEFAULT], "
+    "converter.representative_dataset to a generator of typical inputs, and "
+    "converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]."
+)
+_UNROLL = "Build recurrent layers with unroll=True and a fixed length, and export with a fixed batch size."
+
+# The positions of the activation and of the weights among each operator's inputs.
+_WEIGHTED = {
+    "CONV_2D": (0, 1),
+    "DEPTHWISE_CONV_2D": (0, 1),
+    "FULLY_CONNECTED": (0, 1),
+    "TRANSPOSE_CONV": (2, 1),
+    "SVDF": (0, 1),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": (0, 2),
+}
+_ADVICE = {
+    "WHILE": f"a loop at run time is not supported. {_UNROLL}",
+    "IF": "a branch at run time is not supported. Export each branch as a model, and choose in the firmware.",
+    "BIDIRECTIONAL_SEQUENCE_LSTM": f"this operator is not supported. {_UNROLL}",
+    "UNIDIRECTIONAL_SEQUENCE_RNN": f"this operator is not supported. {_UNROLL}",
+    "DENSIFY": "sparse weights are not supported. Export the model without Optimize.EXPERIMENTAL_SPARSITY.",
+}
+_CUSTOM_ADVICE = {
+    "ethos-u": "this is code that Vela compiled for an Ethos-U NPU. Use the model from before Vela.",
+    "edgetpu": "this is code for an Edge TPU. Use the model from before edgetpu_compiler.",
+    "FlexTensorList": f"a Flex operator needs TensorFlow itself. This one comes from a loop. {_UNROLL}",
+    "Flex": "a Flex operator needs TensorFlow itself. Replace the layer with those in docs/operators.md, and export "
+    "without OpsSet.SELECT_TF_OPS.",
+    "Signal": "this is a custom operator of an audio front end. Compute the features in the firmware, and export "
+    "only the network.",
+    "TFLite_Detection_PostProcess": "this is a custom operator. Export the model without it, and decode the boxes in "
+    "the firmware.",
+    "": "a custom operator is not supported. Replace it with those in docs/operators.md, or end the model before it.",
+}
+
+
+@dataclass(frozen=True)
+class Blocker:
+    origin: Origin | str  # an operator, or a port
+    problem: str  # the cause and the fix
+    tensor: str = ""  # the name of the operator's result, which says where it is in the source model
+
+
+def printable(name: str) -> str:
+    """A name from the file, made safe and short for a terminal."""
+    return ascii(name if len(name) <= 72 else f"{name[:34]}...{name[-34:]}")[1:-1]
+
+
+def unsupported(operator: Operator) -> str:
+    if operator.is_custom:
+        return next(advice for start, advice in _CUSTOM_ADVICE.items() if operator.name.startswith(start))
+    return _ADVICE.get(operator.name, "this operator is not supported. Replace it with those in docs/operators.md.")
+
+
+def is_quantized(model: Model) -> bool:
+    """Whether any tensor is both quantized and computed from the inputs."""
+    main = model.subgraphs[0]
+    computed = set(main.inputs)
+    for operator in main.operators:
+        if not computed.isdisjoint(operator.inputs):
+            computed.update(operator.outputs)
+    return any(tensor.type in ("int8", "uint8", "int16") and tensor.scales.size for tensor in computed)
+
+
+def quantization_problem(operator: Operator, model_is_quantized: bool) -> str | None:
+    """What is wrong with the operator, if the converter lacked the settings for full integer quantization."""
+    types = {index: tensor.type for index, tensor in enumerate(operator.inputs) if tensor}
+    if "float16" in types.values():
+        return f"it reads float16 values. Leave float16 out of converter.target_spec.supported_types. {_FULL_INTEGER}"
+    activation, weights = map(types.get, _WEIGHTED.get(operator.name, (-1, -1)))
+    if activation != "float32":
+        return None
+    if weights in ("int4", "int8", "uint8"):
+        return f"it is hybrid: dynamic-range quantization gave it {weights} weights and float inputs. {_FULL_INTEGER}"
+    return None if model_is_quantized else f"it computes in float, as the model is not quantized. {_FULL_INTEGER}"
+
+
+def wrong_type(kind: str, accepted: Iterable[str]) -> str:
+    fix = _FULL_INTEGER if kind == "float32" else "Export it with int8 activations."
+    return f"it takes {', '.join(accepted)}, not {kind}. {fix}"
+
+
+def places(origins: Iterable[Origin | str]) -> str:
+    """Such as "ADD #1, #4; MUL #2"."""
+    numbers: dict[str, list[str]] = defaultdict(list)
+    for origin in origins:
+        if isinstance(origin, Origin):
+            numbers[printable(origin.operator)].append(f"#{origin.index}")
+        else:
+            numbers[origin] = []
+    return "; ".join(f"{name} {', '.join(dict.fromkeys(indices))}".strip() for name, indices in numbers.items())
+
+
+def refusal(blockers: Iterable[Blocker]) -> ModelError:
+    """Blockers with the same cause share one entry."""
+    groups: dict[str, list[Blocker]] = defaultdict(list)
+    for blocker in blockers:
+        groups[blocker.problem].append(blocker)
+    lines = ["the model cannot be compiled:"]
+    for problem, group in groups.items():
+        where = places(blocker.origin for blocker in group)
+        if group[0].tensor:
+            where += f" ({'the first ' * (len(group) > 1)}gives '{printable(group[0].tensor)}')"
+        lines += textwrap.wrap(f"{where}:", _WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
+        lines.append(f"    {problem}")
+    return ModelError("\n".join(lines))

@@ -1,0 +1,143 @@
+"""Finds a model in C or C++ source. It reads literals only, and refuses an array that needs a compiler."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from mcugen.errors import ModelError
+from mcugen.frontend.blockers import printable
+from mcugen.frontend.model import is_flatbuffer
+
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_CHARACTER = r"'(?:[^'\\\n]|\\[^'\n]{1,4}|\\')'"
+_COMMENT_OR_LITERAL = re.compile(rf"(//(?:[^\n\\]|\\.)*+|/\*.*?(?:\*/|\Z))|{_STRING}|{_CHARACTER}", re.DOTALL)
+# A list with no list inside it, or strings after an equals sign. A file that was cut off leaves either open.
+_INITIALIZER = re.compile(
+    rf"\{{(?P<list>(?:[^{{}}'\"]++|{_CHARACTER}|{_STRING}|['\"])*+)(?P<end>\}}|\Z)|=(?P<strings>(?:\s*+{_STRING})++)",
+    re.DOTALL,
+)
+_ELEMENT = re.compile(rf"(?:{_CHARACTER}|[^,])++|(?<=,)(?=,)")
+_INTEGER = re.compile(r"(?:\([\w:\s]+\)\s*)?([-+]?)\s*(0x[\da-f]{1,16}|0b[01]{1,64}|\d{1,22})[ul]{0,3}", re.I | re.A)
+_DECLARATOR = re.compile(r"(\w+)\s*(?:\[\s*(\w*)[^][]*\][^][;]*|=?\s*\{?\s*)\Z", re.A)
+_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_HEAD = 8  # elements, which hold the file identifier
+
+
+@dataclass(frozen=True)
+class _Array:
+    name: str
+    declared_size: str
+    match: re.Match[str]
+
+
+def read_c_array(content: bytes) -> bytes | None:
+    """The model in the source text, or None if it holds no array at all."""
+    text = _without_comments(content)
+    matches = list(_INITIALIZER.finditer(text))
+    arrays = [_declared(text, match) for match in matches if _starts_a_model(match)]
+    models = {_bytes_of(array, text): array.name for array in arrays}
+    if len(models) > 1:
+        names = ", ".join(map(printable, models.values()))
+        raise ModelError(f"the file holds {len(models)} models: {names}. Put the one to compile in a file of its own.")
+    if models:
+        return next(iter(models))
+    if "\0" in text or not re.search(r"\b(?:char|u?int8_t|byte)\b[^;\[]{1,200}\[", text):
+        return None
+    raise ModelError(
+        "the file is C source, but none of its arrays holds the bytes of a TFLite model, with TFL3 from byte 4 on. "
+        "If it only declares the array, give the file that defines it."
+    )
+
+
+def _without_comments(content: bytes) -> str:
+    """Lines keep their numbers."""
+    text = content.decode(_ENCODINGS.get(content[:2], "latin-1"), errors="replace")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = _COMMENT_OR_LITERAL.sub(lambda found: " " + "\n" * found[1].count("\n") if found[1] else found[0], text)
+    return text.replace("\\\n", "\n")
+
+
+def _declared(text: str, match: re.Match[str]) -> _Array:
+    found = _DECLARATOR.search(text[max(match.start() - 200, 0) : match.start()])
+    return _Array(found[1], found[2] or "", match) if found else _Array("without a name", "", match)
+
+
+def _elements(match: re.Match[str]) -> Iterator[re.Match[str]]:
+    return _ELEMENT.finditer(match.string, *match.span("list"))
+
+
+def _starts_a_model(match: re.Match[str]) -> bool:
+    if (strings := _strings(match)) is not None:
+        return is_flatbuffer(strings)
+    head = [_byte(element[0]) for element, _ in zip(_elements(match), range(_HEAD), strict=False)]
+    return is_flatbuffer(bytes(value or 0 for value in head))
+
+
+def _strings(match: re.Match[str]) -> bytes | None:
+    source = match["strings"] or match["list"]
+    if not re.fullmatch(rf"(?:\s*+{_STRING})++\s*+", source, re.DOTALL):
+        return None
+    parts = [_unescape(string) for string in re.findall(_STRING, source, re.DOTALL)]
+    return None if None in parts else b"".join(filter(None, parts))
+
+
+def _unescape(literal: str) -> bytes | None:
+    """The bytes of a string or character literal."""
+    simple = dict(zip("abfnrtv\\'\"?", "\a\b\f\n\r\t\v\\'\"?", strict=True))
+
+    def character(escape: re.Match[str]) -> str:
+        hexadecimal, octal, other = escape.groups()
+        return simple[other] if other else chr(int(hexadecimal, 16) if hexadecimal else int(octal, 8))
+
+    try:
+        return re.sub(r"\\(?:x([\da-fA-F]+)|([0-7]{1,3})|(.))", character, literal[1:-1]).encode("latin-1")
+    except (KeyError, ValueError, OverflowError):
+        return None
+
+
+@lru_cache(maxsize=4096)
+def _byte(element: str) -> int | None:
+    element = element.strip()
+    if re.fullmatch(_CHARACTER, element):
+        character = _unescape(element)
+        return character[0] if character and len(character) == 1 else None
+    if not (found := _INTEGER.fullmatch(element)):
+        return None
+    sign, digits = found.groups()
+    try:
+        value = int(sign + digits, 8 if digits.isdigit() and digits[0] == "0" else 0)
+    except ValueError:
+        return None
+    return value & 0xFF if -128 <= value <= 255 else None
+
+
+def _bytes_of(array: _Array, text: str) -> bytes:
+    match, name = array.match, printable(array.name)
+    if (strings := _strings(match)) is not None:
+        return strings
+    if not match["end"]:
+        raise ModelError(f"the array {name} is truncated: it has no closing brace. Copy the whole file again.")
+    source = match["list"].rstrip().removesuffix(",")
+    values = list(map(_byte, _ELEMENT.findall(source) if "'" in source else source.split(",")))
+    if None in values:
+        element = next((element for element in _elements(match) if _byte(element[0]) is None), match)
+        line = text.count("\n", 0, element.end() - len(element[0].lstrip())) + 1
+        raise ModelError(
+            f"line {line} of the array {name} has '{printable(element[0].strip())}', which is not a byte. "
+            "Write only numbers from 0 to 255, with a comma after each."
+        )
+    _check_length(array, text, len(values))
+    return bytes(value or 0 for value in values)
+
+
+def _check_length(array: _Array, text: str, count: int) -> None:
+    """A lost line shifts every later byte, and the result might still parse."""
+    constant = re.search(rf"\b{re.escape(array.name)}_(?:len|size)\s*=\s*(\d{{1,12}})\s*;", text, re.I)
+    for stated in (array.declared_size, constant[1] if constant else ""):
+        if re.fullmatch(r"[1-9]\d{0,11}", stated) and int(stated) > count:
+            raise ModelError(
+                f"the array {printable(array.name)} is truncated: it has {count} bytes, and the file says {stated}. "
+                "Generate it again, or correct the length."
+            )

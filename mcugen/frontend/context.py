@@ -1,0 +1,52 @@
+"""What the operators of one model share while they are imported: its variables, and the limits on its size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from mcugen.frontend import limits
+from mcugen.frontend.call import Call
+from mcugen.frontend.tensors import Blocked
+from mcugen.frontend.variables import Variables
+from mcugen.ir import Node, Op
+
+
+@dataclass
+class Context:
+    variables: Variables
+    run_initializer: Callable[[Call, int], None]  # imports the subgraph with this index
+    node_count: int = 0
+    constant_growth: int = 0
+
+    def admit(self, op: Op, inputs: tuple[Node, ...]) -> None:
+        """Refuse a node that is empty or too large, before anything is evaluated for it."""
+        result = op.infer(*(source.type for source in inputs))
+        if result.nbytes > limits.TENSOR_BYTES:
+            raise Blocked(limits.too_large(f"its result {result}", limits.TENSOR_BYTES, "bytes"))
+        if result.rank > limits.RANK:
+            raise Blocked(limits.too_large("its result", limits.RANK, "axes"))
+        if all(source.constant is not None for source in inputs):
+            growth = max(result.nbytes - sum(source.type.nbytes for source in inputs), 0)
+            if self.constant_growth + growth > limits.COMPUTED_CONSTANT_BYTES:
+                raise Blocked(
+                    limits.too_large("the constant that it computes", limits.COMPUTED_CONSTANT_BYTES, "bytes")
+                )
+            self.constant_growth += growth
+        elif not result.count or not all(source.type.count for source in inputs):
+            raise Blocked("it computes with a tensor that has no elements. Remove that tensor before the export.")
+        self.node_count += 1
+        if self.node_count > limits.NODES:
+            raise Blocked(limits.too_large("the unrolled model", limits.NODES, "steps"))
+
+
+@dataclass(frozen=True)
+class ContextCall(Call):
+    context: Context = field(kw_only=True)
+
+    def emit(self, op: Op, *inputs: Node) -> Node:
+        self.context.admit(op, inputs)
+        return super().emit(op, *inputs)
+
+
+def context_of(call: Call) -> Context:
+    assert isinstance(call, ContextCall)
+    return call.context

@@ -1,0 +1,114 @@
+"""LSTM, unrolled in time so that its weights run on each target's dense kernel."""
+
+import math
+
+import numpy as np
+import tflite
+
+from mcugen.fixedpoint import ints
+from mcugen.frontend.call import Call, converts
+from mcugen.frontend.context import context_of
+from mcugen.frontend.filters import centre_weights, inner_rescale, no_bias, read_bias, read_weights
+from mcugen.frontend.tensors import Blocked
+from mcugen.ir import INT16, Array, Node, limits, require
+from mcugen.ops.activation16 import ARGUMENT_ONE, Tanh16
+from mcugen.ops.linear import Dense, Filters
+from mcugen.ops.lstm import ACTIVATION_FRACTION_BITS, GATE_FRACTION_BITS, LstmCell, LstmHidden
+from mcugen.ops.movement import Concat, Slice
+
+_INPUT_WEIGHTS, _RECURRENT_WEIGHTS, _BIASES = range(1, 5), range(5, 9), range(12, 16)
+_HIDDEN, _CELL = 18, 19
+_EXTRAS = {"peepholes": range(9, 12), "a projection": range(16, 18), "layer normalization": range(20, 24)}
+_PRODUCT_SCALE = 2.0 ** (-2 * ACTIVATION_FRACTION_BITS)
+_MOST_JOINED = 8  # each part of a concatenation is an argument of one C function, and so takes stack
+
+
+@converts(
+    "UNIDIRECTIONAL_SEQUENCE_LSTM",
+    types=("int8", "int16"),
+    options="batch- or time-major, cell clip; no peepholes, projection, layer normalization or CIFG",
+)
+def lstm(call: Call) -> Node:
+    _check_variant(call)
+    sequence = call.input()
+    require(sequence.type.rank == 3, f"the input {sequence.type} does not have 3 axes")
+    time_axis = 0 if call.option("TimeMajor") else 1
+    batch, depth = sequence.type.shape[1 - time_axis], sequence.type.shape[2]
+    direct, recurrent = _gates(call, 0, _INPUT_WEIGHTS), _gates(call, _HIDDEN, _RECURRENT_WEIGHTS)
+    units = direct.filters.count // 4
+    next_cell, next_hidden = _cell_update(call), _hidden_update(call)
+
+    def one_step(size: int) -> tuple[int, int, int]:
+        return (1, batch, size) if time_axis == 0 else (batch, 1, size)
+
+    hidden, cell = (call.reshape(call.input(index), (batch, units)) for index in (_HIDDEN, _CELL))
+    outputs = []
+    for time in range(sequence.type.shape[time_axis]):
+        start = (time, 0, 0) if time_axis == 0 else (0, time, 0)
+        frame = call.reshape(call.rearrange(Slice(start, (1, 1, 1), one_step(depth)), sequence), (batch, depth))
+        gates = call.emit(recurrent, hidden), call.emit(direct, frame)
+        cell = call.emit(next_cell, cell, *gates)
+        hidden = call.emit(next_hidden, cell, *gates)
+        outputs.append(call.reshape(hidden, one_step(units)))
+    variables = context_of(call).variables
+    variables.write(call.tensor(_HIDDEN), hidden)
+    variables.write(call.tensor(_CELL), cell)
+    return _join(call, outputs, time_axis)
+
+
+def _check_variant(call: Call) -> None:
+    extras = [name for name, indices in _EXTRAS.items() if any(map(call.has, indices))]
+    extras += ["a coupled input and forget gate (CIFG)"] * (not call.has(_INPUT_WEIGHTS[0]))
+    extras += ["diagonal recurrent weights"] * bool(call.option("DiagonalRecurrentTensors"))
+    extras += ["an activation other than tanh"] * (
+        call.option("FusedActivationFunction") != tflite.ActivationFunctionType.TANH
+    )
+    if extras:
+        raise Blocked(f"it has {' and '.join(extras)}. Use a plain LSTM, or build the layer with unroll=True.")
+    call.same_type(0, _HIDDEN)
+    hidden, cell = call.tensor(_HIDDEN), call.tensor(_CELL)
+    require(hidden.is_variable and cell.is_variable and hidden is not cell, "its states are not two variables")
+    if cell.type != "int16":
+        raise Blocked(f"its cell state is {cell.type}. Export it with an int16 cell state.")
+
+
+def _gates(call: Call, source: int, indices: range) -> Dense:
+    """One dense layer for all four gates."""
+    parts = [centre_weights(call, index, read_weights(call, index, 2, ("int8",))) for index in indices]
+    require(len({part.shape for part in parts}) == 1, "its gates differ in size")
+    if any(call.tensor(index).scales.size > 1 for index in indices):
+        raise Blocked("its weights have a scale for each channel. Quantize LSTM weights per tensor.")
+    weights, units, wide = np.concatenate(parts), len(parts[0]), call.output.type == "int16"
+    bias: Array = no_bias(weights)
+    if source == 0:
+        bias = np.concatenate([read_bias(call, index, units, ("int64" if wide else "int32",)) for index in _BIASES])
+    scales = np.repeat([call.quant(source).scale * call.quant(index).scale for index in indices], units)
+    rescale = inner_rescale(call, scales * 2**GATE_FRACTION_BITS, INT16, wide=wide)
+    return Dense(Filters(weights, ints(bias), call.quant(source).zero_point, rescale))
+
+
+def _cell_update(call: Call) -> LstmCell:
+    scale, clip = call.quant(_CELL).scale, call.option("CellClip")
+    low, high = limits(INT16)
+    if clip > 0:
+        high = int(min(clip / scale, high))
+        low = -high
+    return LstmCell(inner_rescale(call, np.array(_PRODUCT_SCALE / scale), INT16), low, high)
+
+
+def _hidden_update(call: Call) -> LstmHidden:
+    # The reference takes the cell's scale for the nearest power of two.
+    left = round(math.log2(call.quant(_CELL).scale)) + GATE_FRACTION_BITS
+    if abs(left) > GATE_FRACTION_BITS:
+        raise Blocked("the scale of its cell state is out of range. Calibrate it with representative data.")
+    tanh = Tanh16((ARGUMENT_ONE >> GATE_FRACTION_BITS) << max(left, 0), max(-left, 0))
+    quant = call.quant(_HIDDEN)
+    rescale = inner_rescale(call, np.array(_PRODUCT_SCALE / quant.scale), call.output_dtype, quant.zero_point)
+    return LstmHidden(rescale, tanh)
+
+
+def _join(call: Call, parts: list[Node], axis: int) -> Node:
+    while len(parts) > 1:
+        groups = (parts[start : start + _MOST_JOINED] for start in range(0, len(parts), _MOST_JOINED))
+        parts = [call.emit(Concat(axis), *group) if len(group) > 1 else group[0] for group in groups]
+    return parts[0]

@@ -1,0 +1,17 @@
+"""The largest model that mcugen takes. Each limit is checked before the memory for it is allocated."""
+
+MIB = 1 << 20
+
+FILE_BYTES = 256 * MIB
+TENSOR_BYTES = 256 * MIB
+OPERATORS = 20_000
+TENSORS = 200_000  # likewise buffers, and all operands together
+RANK = 16
+WINDOW = 32_767  # the extent or the stride of a window along one axis
+NODES = 100_000  # after recurrent layers are unrolled
+COMPUTED_CONSTANT_BYTES = 16 * MIB  # by how much evaluating operators at import may grow the constants
+
+
+def too_large(what: str, limit: int, unit: str = "") -> str:
+    amount = f"{limit // MIB} MiB" if unit == "bytes" else f"{limit:,} {unit}".strip()
+    return f"{what} is too large: the limit is {amount}. Make the model smaller, or export it again if it is corrupt."

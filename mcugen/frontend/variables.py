@@ -1,0 +1,118 @@
+"""Follows a model's variables through its operators, and turns those that last between runs into states."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from mcugen.frontend import tensors
+from mcugen.frontend.model import Model, Operator, Tensor
+from mcugen.frontend.tensors import Blocked
+from mcugen.ir import Array, Const, Input, Node, Shape, State, TensorType, require
+from mcugen.ops.movement import Reshape
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A resource variable. Every VAR_HANDLE with these names means the same one."""
+
+    container: str
+    name: str
+
+
+Variable: TypeAlias = Tensor | Resource
+
+
+def reset_value(tensor: Tensor, shape: Shape | None = None) -> Array:
+    """What a variable tensor holds after a reset: the zero point if it is int8, and otherwise a stored 0."""
+    fill = {"int8": tensors.graph_zero_points(tensor)[0], "uint8": -128}[tensor.type] if "int8" in tensor.type else 0
+    return np.full(tensor.shape if shape is None else shape, fill, tensors.graph_dtype(tensor))
+
+
+class Variables:
+    def __init__(self, model: Model) -> None:
+        operators = [operator for subgraph in model.subgraphs for operator in subgraph.operators]
+        self._handles = {
+            handle: Resource(operator.options.get("Container", ""), operator.options.get("SharedName", ""))
+            for operator in operators
+            if operator.name == "VAR_HANDLE"
+            for handle in operator.outputs
+        }
+        # The resources that a run changes, each with a tensor that is assigned to it. The others are constants.
+        self._assigned = dict(filter(None, map(self._assignment, reversed(model.subgraphs[0].operators))))
+        self._initial: dict[Variable, Array] = {}
+        self._before: dict[Variable, Node] = {}
+        self._latest: dict[Variable, Node] = {}
+        self.is_initializing = False
+
+    def _assignment(self, operator: Operator) -> tuple[Resource, Tensor] | None:
+        handle, value = (*operator.inputs, None, None)[:2]
+        if operator.name != "ASSIGN_VARIABLE" or handle is None or value is None or handle not in self._handles:
+            return None
+        return self._handles[handle], value
+
+    def resource(self, handle: Tensor) -> Resource:
+        if handle not in self._handles:
+            raise Blocked("its variable does not come from VAR_HANDLE. Keep the variable inside the exported model.")
+        return self._handles[handle]
+
+    @contextmanager
+    def initializing(self) -> Iterator[None]:
+        """Meanwhile, assignments give the values that a reset restores."""
+        self.is_initializing = True
+        try:
+            yield
+        finally:
+            self.is_initializing = False
+
+    def is_used(self, variable: Variable) -> bool:
+        return variable in self._latest
+
+    def read(self, variable: Variable) -> Node:
+        if self.is_initializing:
+            return Node(Const(self._first_value(variable)))
+        if variable in self._latest:
+            return self._latest[variable]
+        initial = self._first_value(variable)
+        if isinstance(variable, Tensor) or variable in self._assigned:
+            return self.declare(variable, initial)
+        return self._latest.setdefault(variable, Node(Const(initial)))
+
+    def declare(self, variable: Variable, initial: Array) -> Node:
+        """Make the variable a state, and give its value before the run."""
+        self._initial[variable] = initial
+        self._latest[variable] = self._before[variable] = Node(Input(TensorType(initial.shape, initial.dtype)))
+        return self._before[variable]
+
+    def write(self, variable: Variable, value: Node) -> None:
+        if self.is_initializing:
+            if value.constant is None or self.is_used(variable):
+                raise Blocked("it does not give a variable a constant before its first use. Initialize with constants.")
+            self._initial[variable] = value.constant
+            return
+        if before := self._before.get(variable):
+            fits = (value.type.count, value.type.dtype) == (before.type.count, before.type.dtype)
+            require(fits, f"it puts {value.type} in a variable of {before.type}")
+        self._latest[variable] = value
+
+    def _first_value(self, variable: Variable) -> Array:
+        if variable in self._initial:
+            return self._initial[variable]
+        if isinstance(variable, Tensor):
+            return reset_value(variable)
+        if variable not in self._assigned:
+            raise Blocked(f"it is corrupt: nothing assigns the variable {variable.name!r}. Export the model again.")
+        value = self._assigned[variable]
+        fill = tensors.graph_zero_points(value)[0] if "int8" in value.type else 0
+        return np.full(value.shape, fill, tensors.graph_dtype(value))
+
+    def states(self) -> tuple[State, ...]:
+        def state(variable: Variable, before: Node) -> State:
+            after = self._latest[variable]
+            if after.type != before.type:
+                after = after.derive(Reshape(before.type.shape), after)
+            return State(variable.name, before, after, self._initial[variable])
+
+        return tuple(state(variable, before) for variable, before in self._before.items())

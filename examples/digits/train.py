@@ -1,4 +1,6 @@
-"""Trains the example model and converts it to digits.tflite, with int8 inside and float32 edges.
+"""Trains the example models and converts them, with int8 inside and float32 edges.
+
+digits.tflite classifies an image. redraw.tflite is an autoencoder: it draws a digit again well, and other things badly.
 
     pip install tensorflow scikit-learn
     python train.py
@@ -19,7 +21,7 @@ FOLDER = Path(__file__).parent
 SAMPLES = 20
 
 
-def train(images, labels):
+def train_classifier(images, labels):
     model = keras.Sequential(
         [
             keras.Input((8, 8, 1), batch_size=1, name="image"),
@@ -33,6 +35,20 @@ def train(images, labels):
     )
     model.compile("adam", "sparse_categorical_crossentropy")
     model.fit(images, labels, batch_size=32, epochs=40, verbose=0)
+    return model
+
+
+def train_autoencoder(images):
+    model = keras.Sequential(
+        [
+            keras.Input((8, 8, 1), batch_size=1, name="image"),
+            keras.layers.Flatten(),
+            keras.layers.Dense(20, activation="relu"),
+            keras.layers.Dense(64, activation="sigmoid"),
+        ]
+    )
+    model.compile("adam", "mean_squared_error")
+    model.fit(images, images.reshape(-1, 64), batch_size=32, epochs=80, verbose=0)
     return model
 
 
@@ -55,8 +71,9 @@ def main():
     digits = load_digits()
     images = (digits.images[..., None] / 16).astype(np.float32)
     seen, unseen, seen_labels, unseen_labels = train_test_split(images, digits.target, test_size=0.2, random_state=0)
-    content = convert(train(seen, seen_labels), seen)
+    content = convert(train_classifier(seen, seen_labels), seen)
     (FOLDER / "digits.tflite").write_bytes(content)
+    (FOLDER / "redraw.tflite").write_bytes(convert(train_autoencoder(seen), seen))
     np.save(FOLDER / "images.npy", unseen[:SAMPLES, None])
     np.save(FOLDER / "labels.npy", unseen_labels[:SAMPLES])
     print(f"accuracy on {len(unseen)} unseen images: {accuracy(content, unseen, unseen_labels):.1%}")

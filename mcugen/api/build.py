@@ -44,15 +44,10 @@ class Build:
         write_project(self._project, self.files, Path(folder))
 
     def on_host(self, *, cflags: Sequence[str] = ()) -> HostRunner:
-        return HostRunner(self._program, self.name, self._model_files, cflags)
+        return HostRunner(self._program, self.name, self.files, cflags)
 
     def on_qemu(self, *, cflags: Sequence[str] = (), timeout: float = 120) -> QemuRunner:
-        return QemuRunner(self._program, self.name, self._model_files, cflags, timeout)
-
-    @property
-    def _model_files(self) -> dict[str, str]:
-        """The header, source and manifest by their bare names, whatever the layout."""
-        return {file: self.files[path] for file, path in self._project.model_paths.items()}
+        return QemuRunner(self._program, self.name, self.files, cflags, timeout)
 
 
 def _known_answers(graph: Graph) -> list[list[Array]]:

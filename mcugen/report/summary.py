@@ -8,16 +8,24 @@ from typing import Any
 import numpy as np
 
 from mcugen.api import Build
-from mcugen.report.terminal import print_facts, printable, warn
+from mcugen.report.terminal import print_facts, warn
 
 
 def print_summary(build: Build, folder: str | PathLike[str] | None = None) -> None:
     """Facts go to standard output and warnings to standard error. `folder` is where the files were written."""
-    print(printable(f"{build.name} for {build.manifest['target']}"))
+    print_heading(build)
     print_facts(summary_facts(build.manifest))
     if folder is not None:
         entries = dict.fromkeys("".join(file.partition("/")[:2]) for file in build.files)
         print_facts([("Files", f"{Path(folder)}: {', '.join(entries)}")])
+    print_warnings(build)
+
+
+def print_heading(build: Build) -> None:
+    print(f"{build.name} for {build.manifest['target']}")
+
+
+def print_warnings(build: Build) -> None:
     for warning in build._program.graph.warnings:
         warn(warning)
 

@@ -55,3 +55,10 @@ def unfold(port: Port, array: Array) -> Array:
 
 def real_values(port: Port, array: Array) -> Array:
     return Dequantize(port.quant).evaluate(array) if port.quant else array
+
+
+def reorder(array: Array, source: Port, destination: Port) -> Array:
+    """From one port's axis order to that of its twin, which differ after --input-layout or --output-layout."""
+    if not source.layout or not destination.layout:
+        return array
+    return array.transpose([source.layout.index(axis) for axis in destination.layout]).copy()

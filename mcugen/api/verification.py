@@ -1,0 +1,117 @@
+"""Runs the generated C against an independent reference."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+from mcugen.api.build import Build
+from mcugen.errors import RunError
+from mcugen.ir import Array, Port
+from mcugen.ops.convert import Dequantize
+from mcugen.verify import HostRunner, QemuRunner
+from mcugen.verify.difference import difference
+from mcugen.verify.locate import first_wrong_operator, first_wrong_step
+from mcugen.verify.ports import fold, reorder, unfold
+from mcugen.verify.reference import Reference, Runs
+from mcugen.verify.runner import Runner
+
+ShowStage: TypeAlias = Callable[[str], None]
+
+PLACES = {"host": "on the host", "qemu": "in QEMU"}
+_FLOAT_ERROR = 1e-5
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    wrong_runs: int
+    first_output: str
+    first_layer: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    reference: Reference
+    mismatches: Mapping[str, Mismatch | None]  # by place
+    warnings: Sequence[str]
+
+
+def start_runner(build: Build, place: str, cflags: Sequence[str], timeout: float, stepped: bool = False) -> Runner:
+    """`cflags` are for the target's compiler, so the host takes them only where it is the target."""
+    model = build._program, build.name, build.files
+    if place == "qemu":
+        return QemuRunner(*model, cflags, timeout, stepped=stepped)
+    return HostRunner(*model, () if build._program.target.board else cflags, stepped=stepped)
+
+
+def verify(
+    build: Build, runs: Runs, places: Sequence[str], cflags: Sequence[str], timeout: float, show: ShowStage
+) -> Verification:
+    """`runs` suit the generated code's ports. `timeout` is for one run."""
+    runners = {}
+    for place in places:
+        show(f"Compiling the C to run {PLACES[place]}")
+        runners[place] = start_runner(build, place, cflags, timeout * len(runs))
+    show("Running the reference")
+    ours, theirs = build._program.graph, build._imported.graph
+    sides = list(zip(ours.inputs, theirs.inputs, strict=True))
+    model_runs = [[unfold(a, reorder(x, a, b)) for x, (a, b) in zip(run, sides, strict=True)] for run in runs]
+    reference = Reference(build._model, build._imported, model_runs)
+    expected = [list(map(_as_port, outputs, theirs.outputs, ours.outputs)) for outputs in reference.outputs]
+    mismatches: dict[str, Mismatch | None] = dict.fromkeys(places)
+    for place, runner in runners.items():
+        show(f"Running {PLACES[place]}")
+        if wrong := dict(_wrong_runs(runner.run_many(runs), expected, ours.outputs, reference)):
+            show("Looking for the first layer that differs")
+            stepped = start_runner(build, place, cflags, timeout, stepped=True)
+            layer = _first_layer(build, stepped, reference, runs[: min(wrong) + 1])
+            mismatches[place] = Mismatch(len(wrong), wrong[min(wrong)], layer)
+    return Verification(reference, mismatches, list(_weak_outputs(runs, expected)))
+
+
+def _as_port(values: Array, theirs: Port, ours: Port) -> Array:
+    """An output of the reference, as the generated code gives it."""
+    if values.size != ours.node.type.count:
+        return values
+    return fold(ours, reorder(values.reshape(theirs.node.type.shape), theirs, ours))
+
+
+def _compare(reference: Reference, actual: Array, expected: Array, step: float = 0) -> str | None:
+    """Exact, unless the model has float arithmetic. `step` is the scale of a float tensor that was dequantized."""
+    if not reference.has_float_arithmetic:
+        return difference(actual, expected)
+    if actual.dtype.kind == "f":
+        return difference(actual, expected, step + _FLOAT_ERROR, _FLOAT_ERROR)
+    return difference(actual, expected, 1 if actual.dtype.name in ("int8", "uint8", "int16") else 0)
+
+
+def _wrong_runs(
+    results: Runs, expected: Runs, ports: Sequence[Port], reference: Reference
+) -> Iterator[tuple[int, str]]:
+    for run, (outputs, wanted) in enumerate(zip(results, expected, strict=True)):
+        for index, port in enumerate(ports):
+            step = port.node.op.quant.scale if isinstance(port.node.op, Dequantize) else 0
+            if found := _compare(reference, outputs[index], wanted[index], step):
+                yield run, f"run {run}, output {index}: {found}"
+                break
+
+
+def _first_layer(build: Build, stepped: Runner, reference: Reference, runs: Runs) -> str:
+    compare = partial(_compare, reference)
+    try:
+        found = first_wrong_step(build._program, stepped, runs, compare)
+        found = found or first_wrong_operator(build._program, reference, runs, compare)
+    except RunError as error:
+        return f"not found, since the search failed: {error}"
+    return found or "none when run step by step; a later step may overwrite an output, or a pass may reorder it"
+
+
+def _weak_outputs(runs: Runs, expected: Runs) -> Iterator[str]:
+    inputs = len({b"".join(array.tobytes() for array in run) for run in runs})
+    for index, column in enumerate(zip(*expected, strict=True)):
+        results = len({array.tobytes() for array in column})
+        if inputs > 1 and results <= max(inputs // 4, 1):
+            yield (
+                f"output {index} barely varies: {inputs} different inputs gave only {results} distinct "
+                f"result{'s' * (results > 1)}, so a fault could go unseen. Give real data with --input."
+            )

@@ -1,0 +1,44 @@
+"""mcugen doctor and mcugen targets: what this computer and this release can do."""
+
+from mcugen.cli.group import commands
+from mcugen.errors import ToolMissingError
+from mcugen.report.terminal import print_facts, print_table
+from mcugen.targets import TARGETS
+from mcugen.verify.cache import cache_folder
+from mcugen.verify.reference import INTERPRETERS
+from mcugen.verify.tools import TOOLS, Tool, version
+
+
+@commands.command()
+def targets() -> None:
+    """List the processors, and the QEMU board that runs each."""
+    rows = [
+        (target.name, target.summary, *((target.board.machine, target.board.note) if target.board else ("", "")))
+        for target in TARGETS.values()
+    ]
+    print_table(["Target", "Kernels", "QEMU board", "Note"], rows)
+
+
+@commands.command()
+def doctor() -> None:
+    """Say which tools were found, and how to install the rest."""
+    missing = [tool.title for tool in TOOLS if not _report(tool)]
+    for interpreter in INTERPRETERS:
+        print(f"{interpreter.title}, an optional reference for verify")
+        found = interpreter.version()
+        print_facts([("Found", found) if found else ("Not found", f"it comes with {interpreter.install}")])
+    print("Cache of compiled code")
+    print_facts([("Folder", str(cache_folder() or "none; the cache is off"))])
+    if missing:
+        raise ToolMissingError(f"missing: {', '.join(missing)}. `build` and `inspect` work without any of these tools.")
+
+
+def _report(tool: Tool) -> bool:
+    print(f"{tool.title} ({tool.variable} names another)")
+    try:
+        path = tool.find()
+        print_facts([("Found", path), ("", version(path))])
+    except ToolMissingError as error:
+        print_facts([("Problem", str(error).partition(". ")[0]), *tool.install.items()])
+        return False
+    return True

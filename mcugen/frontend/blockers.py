@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mcugen.errors import ModelError
-from mcugen.frontend.model import Model, Operator
+from mcugen.frontend.call import QUANTIZED
+from mcugen.frontend.model import Operator, Subgraph
+from mcugen.frontend.tensors import Blocked
 from mcugen.ir import Origin
 
 _WIDTH = 110
@@ -65,32 +67,45 @@ def unsupported(operator: Operator) -> str:
     return _ADVICE.get(operator.name, "this operator is not supported. Replace it with those in docs/operators.md.")
 
 
-def is_quantized(model: Model) -> bool:
-    """Whether any tensor is both quantized and computed from the inputs."""
-    main = model.subgraphs[0]
-    computed = set(main.inputs)
-    for operator in main.operators:
-        if not computed.isdisjoint(operator.inputs):
-            computed.update(operator.outputs)
-    return any(tensor.type in ("int8", "uint8", "int16") and tensor.scales.size for tensor in computed)
+class Quantization:
+    """Tells a model that lacks full integer quantization from a quantized one with float islands."""
+
+    def __init__(self, main: Subgraph) -> None:
+        computed = set(main.inputs)
+        for operator in main.operators:
+            if not computed.isdisjoint(operator.inputs):
+                computed.update(operator.outputs)
+        self._is_quantized = any(tensor.type in QUANTIZED and tensor.scales.size for tensor in computed)
+        # All operators that lack quantization get the same words, so that they share one entry of the message.
+        if any(map(_reads_float16, main.operators)):
+            cause = "the model has float16 weights. Leave float16 out of converter.target_spec.supported_types."
+        elif any(_weights_for_float(operator) in ("int4", *QUANTIZED) for operator in main.operators):
+            cause = "the model is hybrid: dynamic-range quantization gave it integer weights and float activations."
+        else:
+            cause = "the model computes in float: it is not quantized."
+        self._problem = f"{cause} {_FULL_INTEGER}"
+
+    def check(self, operator: Operator) -> None:
+        weights = _weights_for_float(operator)
+        if _reads_float16(operator) or weights in ("int4", *QUANTIZED) or (weights and not self._is_quantized):
+            raise Blocked(self._problem)
+
+    def wrong_type(self, kind: str, accepted: Iterable[str]) -> Blocked:
+        if kind == "float32" and not self._is_quantized:
+            return Blocked(self._problem)
+        fix = _FULL_INTEGER if kind == "float32" else "Export it with int8 activations."
+        return Blocked(f"it takes {', '.join(accepted)}, not {kind}. {fix}")
 
 
-def quantization_problem(operator: Operator, model_is_quantized: bool) -> str | None:
-    """What is wrong with the operator, if the converter lacked the settings for full integer quantization."""
+def _reads_float16(operator: Operator) -> bool:
+    return any(tensor and tensor.type == "float16" for tensor in operator.inputs)
+
+
+def _weights_for_float(operator: Operator) -> str | None:
+    """The type of the weights, if the operator applies weights to a float input."""
     types = {index: tensor.type for index, tensor in enumerate(operator.inputs) if tensor}
-    if "float16" in types.values():
-        return f"it reads float16 values. Leave float16 out of converter.target_spec.supported_types. {_FULL_INTEGER}"
     activation, weights = map(types.get, _WEIGHTED.get(operator.name, (-1, -1)))
-    if activation != "float32":
-        return None
-    if weights in ("int4", "int8", "uint8"):
-        return f"it is hybrid: dynamic-range quantization gave it {weights} weights and float inputs. {_FULL_INTEGER}"
-    return None if model_is_quantized else f"it computes in float, as the model is not quantized. {_FULL_INTEGER}"
-
-
-def wrong_type(kind: str, accepted: Iterable[str]) -> str:
-    fix = _FULL_INTEGER if kind == "float32" else "Export it with int8 activations."
-    return f"it takes {', '.join(accepted)}, not {kind}. {fix}"
+    return weights if activation == "float32" else None
 
 
 def places(origins: Iterable[Origin | str]) -> str:

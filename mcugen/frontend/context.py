@@ -25,17 +25,17 @@ class Context:
         if result.rank > limits.RANK:
             raise Blocked(limits.too_large("its result", limits.RANK, "axes"))
         if all(source.constant is not None for source in inputs):
-            growth = max(result.nbytes - sum(source.type.nbytes for source in inputs), 0)
-            if self.constant_growth + growth > limits.COMPUTED_CONSTANT_BYTES:
-                raise Blocked(
-                    limits.too_large("the constant that it computes", limits.COMPUTED_CONSTANT_BYTES, "bytes")
-                )
-            self.constant_growth += growth
+            self.grow_constants(max(result.nbytes - sum(source.type.nbytes for source in inputs), 0))
         elif not result.count or not all(source.type.count for source in inputs):
             raise Blocked("it computes with a tensor that has no elements. Remove that tensor before the export.")
         self.node_count += 1
         if self.node_count > limits.NODES:
             raise Blocked(limits.too_large("the unrolled model", limits.NODES, "steps"))
+
+    def grow_constants(self, size: int) -> None:
+        if self.constant_growth + size > limits.COMPUTED_CONSTANT_BYTES:
+            raise Blocked(limits.too_large("the constant that it computes", limits.COMPUTED_CONSTANT_BYTES, "bytes"))
+        self.constant_growth += size
 
 
 @dataclass(frozen=True)

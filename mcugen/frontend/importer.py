@@ -9,8 +9,10 @@ import mcugen.frontend.converters  # noqa: F401 (fills CONVERTERS)
 from mcugen.frontend import blockers, tensors
 from mcugen.frontend.blockers import Blocker
 from mcugen.frontend.call import CONVERTERS, Call, Converter
+from mcugen.frontend.cautions import cautions
 from mcugen.frontend.context import Context, ContextCall
 from mcugen.frontend.model import Model, Operator, Tensor
+from mcugen.frontend.per_channel import weight_converter
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.variables import Variables
 from mcugen.ir import INT8, Const, Graph, Input, Node, Origin, Port, ShapeError, TensorType, require
@@ -34,7 +36,7 @@ class _Importer:
 
     def __init__(self, model: Model) -> None:
         self.model, self.main = model, model.subgraphs[0]
-        self.is_quantized = blockers.is_quantized(model)
+        self.quantization = blockers.Quantization(self.main)
         self.variables = Variables(model)
         self.context = Context(self.variables, self._run_initializer)
         self.initializers = set(range(1, len(model.subgraphs)))  # those that have not run
@@ -51,7 +53,8 @@ class _Importer:
         if self.blockers:
             raise blockers.refusal(self.blockers)
         graph = Graph(inputs, outputs, self.variables.states())
-        return Imported(replace(graph, unused=self._unused(graph)), origins, results)
+        warnings = tuple(cautions(graph, len(self.initializers)))
+        return Imported(replace(graph, unused=self._unused(graph), warnings=warnings), origins, results)
 
     def _unused(self, graph: Graph) -> tuple[Node, ...]:
         """Only what no operator reads. A result that its reader absorbed or ignores has vanished for good."""
@@ -130,13 +133,12 @@ class _Importer:
 
     def _converter(self, call: Call) -> Converter:
         operator = call.operator
-        converter = None if operator.is_custom else CONVERTERS.get(operator.name)
+        converter = None if operator.is_custom else weight_converter(operator) or CONVERTERS.get(operator.name)
         if converter is None:
             raise Blocked(blockers.unsupported(operator))
-        if problem := blockers.quantization_problem(operator, self.is_quantized):
-            raise Blocked(problem)
+        self.quantization.check(operator)
         if converter.types and (kind := call.tensor(converter.typed_input).type) not in converter.types:
-            raise Blocked(blockers.wrong_type(kind, converter.types))
+            raise self.quantization.wrong_type(kind, converter.types)
         return converter
 
     def _apply(self, converter: Converter, call: Call) -> tuple[Node, ...]:

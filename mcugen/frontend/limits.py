@@ -7,7 +7,9 @@ TENSOR_BYTES = 256 * MIB
 OPERATORS = 20_000
 TENSORS = 200_000  # likewise buffers, and all operands together
 RANK = 16
-WINDOW = 32_767  # the extent or the stride of a window along one axis
+WINDOW = 1 << 20  # a window's extent and stride along one axis, and the pixels of its padding
+UPSAMPLING = 512  # the stride of a transposed convolution
+TIME_STEPS = 5_000  # of one LSTM
 NODES = 100_000  # after recurrent layers are unrolled
 COMPUTED_CONSTANT_BYTES = 16 * MIB  # by how much evaluating operators at import may grow the constants
 

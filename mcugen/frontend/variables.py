@@ -26,8 +26,8 @@ Variable: TypeAlias = Tensor | Resource
 
 
 def reset_value(tensor: Tensor, shape: Shape | None = None) -> Array:
-    """What a variable tensor holds after a reset: the zero point if it is int8, and otherwise a stored 0."""
-    fill = {"int8": tensors.graph_zero_points(tensor)[0], "uint8": -128}[tensor.type] if "int8" in tensor.type else 0
+    """What a variable holds after a reset, unless CALL_ONCE says otherwise: its zero point if it has 8 bits, or 0."""
+    fill = tensors.graph_zero_points(tensor)[0] if tensor.type in ("int8", "uint8") else 0
     return np.full(tensor.shape if shape is None else shape, fill, tensors.graph_dtype(tensor))
 
 
@@ -45,6 +45,7 @@ class Variables:
         self._initial: dict[Variable, Array] = {}
         self._before: dict[Variable, Node] = {}
         self._latest: dict[Variable, Node] = {}
+        self._claimed: set[Variable] = set()
         self.is_initializing = False
 
     def _assignment(self, operator: Operator) -> tuple[Resource, Tensor] | None:
@@ -67,28 +68,36 @@ class Variables:
         finally:
             self.is_initializing = False
 
-    def is_used(self, variable: Variable) -> bool:
-        return variable in self._latest
-
     def read(self, variable: Variable) -> Node:
+        if variable in self._claimed:
+            raise Blocked("it reads the state of another operator. Read that operator's output instead.")
         if self.is_initializing:
             return Node(Const(self._first_value(variable)))
         if variable in self._latest:
             return self._latest[variable]
         initial = self._first_value(variable)
         if isinstance(variable, Tensor) or variable in self._assigned:
-            return self.declare(variable, initial)
+            return self._declare(variable, initial)
         return self._latest.setdefault(variable, Node(Const(initial)))
 
-    def declare(self, variable: Variable, initial: Array) -> Node:
+    def claim(self, variable: Tensor, initial: Array) -> Node:
+        """For an operator that keeps its state in another form than the model's, which no other may then read."""
+        if variable in self._latest or self.is_initializing:
+            raise Blocked("its state is also used elsewhere. Give the operator a state of its own.")
+        self._claimed.add(variable)
+        return self._declare(variable, initial)
+
+    def _declare(self, variable: Variable, initial: Array) -> Node:
         """Make the variable a state, and give its value before the run."""
+        if not initial.size:
+            raise Blocked("its variable has no elements. Remove that variable before the export.")
         self._initial[variable] = initial
         self._latest[variable] = self._before[variable] = Node(Input(TensorType(initial.shape, initial.dtype)))
         return self._before[variable]
 
     def write(self, variable: Variable, value: Node) -> None:
         if self.is_initializing:
-            if value.constant is None or self.is_used(variable):
+            if value.constant is None or variable in self._latest:
                 raise Blocked("it does not give a variable a constant before its first use. Initialize with constants.")
             self._initial[variable] = value.constant
             return
@@ -104,9 +113,7 @@ class Variables:
             return reset_value(variable)
         if variable not in self._assigned:
             raise Blocked(f"it is corrupt: nothing assigns the variable {variable.name!r}. Export the model again.")
-        value = self._assigned[variable]
-        fill = tensors.graph_zero_points(value)[0] if "int8" in value.type else 0
-        return np.full(value.shape, fill, tensors.graph_dtype(value))
+        return reset_value(self._assigned[variable])
 
     def states(self) -> tuple[State, ...]:
         def state(variable: Variable, before: Node) -> State:

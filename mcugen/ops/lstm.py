@@ -25,7 +25,7 @@ def _gate_arguments(recurrent: Array, direct: Array) -> list[Ints]:
 
 @dataclass(frozen=True, eq=False)
 class LstmUpdate(Op):
-    rescale: Rescale  # of the product of two activations
+    rescale: Rescale  # of the product of two activations; it clamps to its whole type
 
     def infer(self, *inputs: TensorType) -> TensorType:
         cell, *gates = inputs

@@ -40,9 +40,17 @@ MG_INLINE int32_t mg_gate_tanh(const uint32_t *middle, int32_t argument)
     return (int32_t)((mg_gate_line(middle, argument) << 7) - 0x80008000u) >> 16;
 }
 
-//: mg_scale_product
+//: mg_shift_product
 /* mg_multiply by 2^-right, for a product of two 16-bit values. Both roundings fit in one sum. */
-MG_INLINE int32_t mg_scale_product(int32_t product, int right)
+MG_INLINE int32_t mg_shift_product(int32_t product, int right)
 {
     return (product + 2 * (product >> 31) + ((int32_t)1 << (right - 1)) + 1) >> right;
+}
+
+//: mg_scale_product
+/* mg_multiply with a right shift, for a product of two 16-bit values. It has a bit to spare, so it can be doubled. */
+MG_INLINE int32_t mg_scale_product(int32_t product, int32_t multiplier, int right)
+{
+    const int32_t high = (int32_t)(((int64_t)(2 * product) * multiplier + 0x80000000) >> 32);
+    return (high + (product >> 31) + ((int32_t)1 << (right - 1))) >> right;
 }

@@ -1,5 +1,9 @@
 """Convolutions and dense layers."""
 
+import math
+
+import numpy as np
+
 from mcugen.frontend.call import QUANTIZED, Call, converts
 from mcugen.frontend.filters import (
     centre_weights,
@@ -10,12 +14,16 @@ from mcugen.frontend.filters import (
     require_symmetric,
     sums_are_wide,
 )
+from mcugen.frontend.scaling import activation_range
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.windows import image_size, read_window
-from mcugen.ir import Array, Node, require
+from mcugen.ir import FLOAT32, Array, Node, require
+from mcugen.ops.float_linear import FloatConv2D
 from mcugen.ops.linear import Conv2D, Dense, Filters
+from mcugen.ops.window import Window
 
 _WEIGHTS, _BIAS = 1, 2
+_TYPES = (*QUANTIZED, "float32")
 
 
 def _filters(call: Call, weights: Array, channel_axis: int = 0) -> Filters:
@@ -28,21 +36,31 @@ def _filters(call: Call, weights: Array, channel_axis: int = 0) -> Filters:
     )
 
 
+def _float_convolution(call: Call, window: Window, weights: Array, groups: int) -> FloatConv2D:
+    call.same_type(0)
+    bias = read_bias(call, _BIAS, len(weights)).astype(FLOAT32)
+    low, high = np.nan_to_num(np.array(activation_range(call), FLOAT32)).tolist()
+    return FloatConv2D(window, weights, bias, groups, low, high)
+
+
 def _convolution(call: Call, weights: Array, channel_axis: int = 0) -> Node:
-    if call.output.type != "uint8":
-        require_symmetric(call, _WEIGHTS)
     image = call.input()
     _, rows, columns, depth = weights.shape
     window = read_window(call, (rows, columns), image_size(image))
-    return call.emit(Conv2D(window, _filters(call, weights, channel_axis), max(image.type.shape[3] // depth, 1)), image)
+    groups = max(image.type.shape[3] // depth, 1)
+    if weights.dtype == FLOAT32:
+        return call.emit(_float_convolution(call, window, weights, groups), image)
+    if call.output.type != "uint8":
+        require_symmetric(call, _WEIGHTS)
+    return call.emit(Conv2D(window, _filters(call, weights, channel_axis), groups), image)
 
 
-@converts("CONV_2D", types=QUANTIZED, options="stride, dilation, groups, fused activation")
+@converts("CONV_2D", types=_TYPES, options="stride, dilation, groups, fused activation")
 def conv_2d(call: Call) -> Node:
     return _convolution(call, read_weights(call, _WEIGHTS, 4))
 
 
-@converts("DEPTHWISE_CONV_2D", types=QUANTIZED, options="stride, dilation, any depth multiplier, fused activation")
+@converts("DEPTHWISE_CONV_2D", types=_TYPES, options="stride, dilation, any depth multiplier, fused activation")
 def depthwise_conv_2d(call: Call) -> Node:
     # The stored depth multiplier may be 0, so the shapes decide.
     weights = read_weights(call, _WEIGHTS, 4)
@@ -50,14 +68,16 @@ def depthwise_conv_2d(call: Call) -> Node:
     return _convolution(call, weights.transpose(3, 1, 2, 0), channel_axis=3)
 
 
-@converts(
-    "FULLY_CONNECTED", types=QUANTIZED, options="per-tensor or per-channel weights, optional bias, fused activation"
-)
+@converts("FULLY_CONNECTED", types=_TYPES, options="per-tensor or per-channel weights, optional bias, fused activation")
 def fully_connected(call: Call) -> Node:
     if call.option("WeightsFormat"):
         raise Blocked("its weights are shuffled. Export them in the default format.")
-    filters = _filters(call, read_weights(call, _WEIGHTS, 2))
-    source, depth = call.input(), filters.weights.shape[1]
+    weights = read_weights(call, _WEIGHTS, 2)
+    source, (count, depth) = call.input(), weights.shape
     if not call.option("KeepNumDims"):
         source = call.reshape(source, (source.type.count // depth, depth))
-    return call.emit(Dense(filters), source)
+    if weights.dtype != FLOAT32:
+        return call.emit(Dense(_filters(call, weights)), source)
+    convolution = _float_convolution(call, Window((1, 1)), weights.reshape(count, 1, 1, depth), 1)
+    rows = source.type.shape[:-1]
+    return call.reshape(call.emit(convolution, call.reshape(source, (1, 1, math.prod(rows), depth))), (*rows, count))

@@ -9,18 +9,19 @@ from mcugen.fixedpoint import ints
 from mcugen.frontend.call import Call, converts
 from mcugen.frontend.context import context_of
 from mcugen.frontend.filters import centre_weights, inner_rescale, no_bias, read_bias, read_weights
+from mcugen.frontend.joining import join
+from mcugen.frontend.limits import TIME_STEPS, too_large
 from mcugen.frontend.tensors import Blocked
 from mcugen.ir import INT16, Array, Node, limits, require
 from mcugen.ops.activation16 import ARGUMENT_ONE, Tanh16
 from mcugen.ops.linear import Dense, Filters
 from mcugen.ops.lstm import ACTIVATION_FRACTION_BITS, GATE_FRACTION_BITS, LstmCell, LstmHidden
-from mcugen.ops.movement import Concat, Slice
+from mcugen.ops.movement import Slice
 
 _INPUT_WEIGHTS, _RECURRENT_WEIGHTS, _BIASES = range(1, 5), range(5, 9), range(12, 16)
 _HIDDEN, _CELL = 18, 19
 _EXTRAS = {"peepholes": range(9, 12), "a projection": range(16, 18), "layer normalization": range(20, 24)}
 _PRODUCT_SCALE = 2.0 ** (-2 * ACTIVATION_FRACTION_BITS)
-_MOST_JOINED = 8  # each part of a concatenation is an argument of one C function, and so takes stack
 
 
 @converts(
@@ -34,6 +35,8 @@ def lstm(call: Call) -> Node:
     require(sequence.type.rank == 3, f"the input {sequence.type} does not have 3 axes")
     time_axis = 0 if call.option("TimeMajor") else 1
     batch, depth = sequence.type.shape[1 - time_axis], sequence.type.shape[2]
+    if sequence.type.shape[time_axis] > TIME_STEPS:
+        raise Blocked(too_large("its sequence", TIME_STEPS, "steps"))
     direct, recurrent = _gates(call, 0, _INPUT_WEIGHTS), _gates(call, _HIDDEN, _RECURRENT_WEIGHTS)
     units = direct.filters.count // 4
     next_cell, next_hidden = _cell_update(call), _hidden_update(call)
@@ -53,7 +56,7 @@ def lstm(call: Call) -> Node:
     variables = context_of(call).variables
     variables.write(call.tensor(_HIDDEN), hidden)
     variables.write(call.tensor(_CELL), cell)
-    return _join(call, outputs, time_axis)
+    return join(call, time_axis, outputs)
 
 
 def _check_variant(call: Call) -> None:
@@ -105,10 +108,3 @@ def _hidden_update(call: Call) -> LstmHidden:
     quant = call.quant(_HIDDEN)
     rescale = inner_rescale(call, np.array(_PRODUCT_SCALE / quant.scale), call.output_dtype, quant.zero_point)
     return LstmHidden(rescale, tanh)
-
-
-def _join(call: Call, parts: list[Node], axis: int) -> Node:
-    while len(parts) > 1:
-        groups = (parts[start : start + _MOST_JOINED] for start in range(0, len(parts), _MOST_JOINED))
-        parts = [call.emit(Concat(axis), *group) if len(group) > 1 else group[0] for group in groups]
-    return parts[0]

@@ -61,10 +61,9 @@ def _features(call: Call, weights: Array) -> Node:
 def _remember(call: Call, newest: Node, memory: int) -> Node:
     """The last `memory` features, oldest first. The state keeps them by time, and without the one that drops out."""
     variables, state = context_of(call).variables, call.tensor(_STATE)
-    if memory == 1:
-        return newest
     batch, _, _, count = newest.type.shape
-    shape = (batch, memory - 1, 1, count)
-    history = call.emit(Concat(1), variables.declare(state, reset_value(state, shape)), newest)
-    variables.write(state, call.emit(Slice((0, 1, 0, 0), (1, 1, 1, 1), shape), history))
+    shape = (batch, max(memory - 1, 1), 1, count)
+    older = variables.claim(state, reset_value(state, shape))
+    history = call.emit(Concat(1), older, newest) if memory > 1 else newest
+    variables.write(state, call.rearrange(Slice((0, min(memory - 1, 1), 0, 0), (1, 1, 1, 1), shape), history))
     return history

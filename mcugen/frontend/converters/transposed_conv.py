@@ -1,23 +1,27 @@
 """Transposed convolution, as ordinary convolutions.
 
 Along an axis of stride s, the outputs whose positions leave the same remainder by s form a phase. Each phase is a
-convolution of stride 1 with every s-th weight, so no zeros are put between the inputs. One convolution computes a
-phase of the rows; its channels hold all phases of the columns, which a reshape then lays side by side.
+convolution of stride 1 with every s-th weight, so no zeros are put between the inputs. For each phase of the rows,
+the column phases with equally many weights share one convolution. Its channels hold them in turn, so that a reshape
+lays them side by side.
 """
 
 import math
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 
 from mcugen.frontend import limits
 from mcugen.frontend.call import Call, converts
+from mcugen.frontend.context import context_of
 from mcugen.frontend.filters import channel_multipliers, output_filters, read_bias, read_weights, require_symmetric
+from mcugen.frontend.joining import join
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.windows import image_size, read_window
 from mcugen.ir import Node, Shape, require
 from mcugen.ops.linear import Conv2D, Filters
-from mcugen.ops.movement import Concat, Slice
+from mcugen.ops.movement import Slice
 from mcugen.ops.window import Window
 
 _SHAPE, _WEIGHTS, _IMAGE, _BIAS = range(4)
@@ -47,6 +51,7 @@ class _Axis:
         return math.ceil((self.outputs + self.crop) / self.stride)
 
     def taps(self, phase: int) -> int:
+        """A phase that no weight reaches gets one tap of zeros."""
         return max(math.ceil((self.kernel - phase) / self.stride), 1)
 
 
@@ -57,10 +62,14 @@ def transpose_conv(call: Call) -> Node:
     # The padding is that of the convolution which would take the output back to the input.
     window = read_window(call, (kernel[0], kernel[1]), (outputs[0], outputs[1]))
     rows, columns = (_Axis(inputs[i], outputs[i], kernel[i], window.stride[i], window.before[i]) for i in (0, 1))
-    if filters.weights.size * rows.stride * columns.stride > limits.COMPUTED_CONSTANT_BYTES * math.prod(kernel):
-        raise Blocked(limits.too_large("its stride for these weights", limits.COMPUTED_CONSTANT_BYTES, "bytes"))
-    phases = [_row_phase(call, image, filters, rows, columns, phase) for phase in range(rows.stride)]
-    joined = call.emit(Concat(2), *phases) if len(phases) > 1 else phases[0]
+    if max(window.stride) > limits.UPSAMPLING:
+        raise Blocked(limits.too_large("its stride", limits.UPSAMPLING))
+    groups = [list(group) for _, group in groupby(range(columns.stride), columns.taps)]
+    phases = [
+        join(call, 3, [_phases(call, image, filters, (rows, columns), row, group) for group in groups])
+        for row in range(rows.stride)
+    ]
+    joined = join(call, 2, phases)
     batch = image.type.shape[0]
     whole = call.reshape(joined, (batch, rows.count * rows.stride, columns.count * columns.stride, filters.count))
     return call.rearrange(Slice((0, rows.crop, columns.crop, 0), (1,) * 4, (batch, *outputs, filters.count)), whole)
@@ -82,18 +91,16 @@ def _output_shape(call: Call) -> Shape:
     return shape
 
 
-def _row_phase(call: Call, image: Node, filters: Filters, rows: _Axis, columns: _Axis, phase: int) -> Node:
-    count, _, _, depth = filters.weights.shape
-    taps = rows.taps(phase), columns.taps(0)
-    picked = filters.weights[:, phase :: rows.stride]
-    padded = np.zeros((count, taps[0], taps[1] * columns.stride, depth), picked.dtype)
-    padded[:, : picked.shape[1], : columns.kernel] = picked
-    by_phase = padded.reshape(count, *taps, columns.stride, depth).transpose(3, 0, 1, 2, 4)
-    weights = by_phase.reshape(-1, *taps, depth)[:, ::-1, ::-1].copy()
-    channels = np.tile(np.arange(count), columns.stride)
+def _phases(call: Call, image: Node, filters: Filters, axes: tuple[_Axis, _Axis], row: int, group: list[int]) -> Node:
+    """One phase of the rows, for a group of phases of the columns."""
+    rows, columns = axes
+    taps = rows.taps(row), columns.taps(group[0])
+    picked = [filters.weights[:, row :: rows.stride, column :: columns.stride] for column in group]
+    empty = np.zeros((filters.count, *taps, filters.weights.shape[3]), filters.weights.dtype)
+    context_of(call).grow_constants(sum(empty.nbytes for part in picked if not part.size))
+    weights = np.concatenate([part[:, ::-1, ::-1] if part.size else empty for part in picked])
+    channels = np.tile(np.arange(filters.count), len(group))
     stacked = replace(filters, weights=weights, bias=filters.bias[channels], rescale=filters.rescale.channels(channels))
-
-    axes = rows, columns
     before = [size - 1 - axis.first for size, axis in zip(taps, axes, strict=True)]
     after = [axis.first + axis.count - axis.inputs for axis in axes]
     window = Window(taps, before=(max(before[0], 0), max(before[1], 0)), after=(max(after[0], 0), max(after[1], 0)))

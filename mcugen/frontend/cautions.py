@@ -1,0 +1,45 @@
+"""What a user should know about a model that does compile."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from mcugen.frontend.blockers import places, printable
+from mcugen.ir import FLOAT32, Graph, Node
+from mcugen.ops.convert import Dequantize, Quantize
+from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
+
+_NO_FLOAT_ARITHMETIC = Quantize | Dequantize | Concat | Pad | Reshape | Slice | Take | Transpose
+
+
+def cautions(graph: Graph, idle_subgraphs: int) -> Iterator[str]:
+    for island in _float_islands(graph):
+        where = places(sorted({origin for node in island for origin in node.origins}))
+        yield f"float island at {where}: it runs as float C, which is slow without an FPU. Quantize it if you can."
+    for index, port in enumerate(graph.inputs):
+        if not graph.users[port.node] and not graph.is_result(port.node):
+            yield f"input {index} ('{printable(port.name)}') is unused: its port stays, and no output depends on it."
+    if idle_subgraphs:
+        yield f"only the first subgraph is compiled. The model has {idle_subgraphs} more that it never calls."
+
+
+def _float_islands(graph: Graph) -> list[list[Node]]:
+    """The nodes that compute in float, grouped by the float tensors that join them."""
+    leader: dict[Node, Node] = {}
+
+    def find(node: Node) -> Node:
+        while (above := leader.get(node, node)) is not node:
+            leader[node] = leader.get(above, above)
+            node = leader[node]
+        return node
+
+    computing = []
+    for node in graph.nodes:
+        sources = [source for source in node.inputs if source.type.dtype == FLOAT32 and source.constant is None]
+        for source in sources:
+            leader[find(source)] = node
+        if sources and not isinstance(node.op, _NO_FLOAT_ARITHMETIC):
+            computing.append(node)
+    islands = defaultdict(list)
+    for node in computing:
+        islands[find(node)].append(node)
+    return list(islands.values())

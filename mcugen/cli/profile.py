@@ -9,6 +9,7 @@ from mcugen.api.profile import profile
 from mcugen.cli.group import commands
 from mcugen.cli.options import build_options, compile_model
 from mcugen.cli.running import cflags_option, input_option, json_option, read_runs, timeout_option
+from mcugen.report.inspection import layer_title
 from mcugen.report.summary import print_heading, print_warnings
 from mcugen.report.terminal import print_facts, print_table, progress
 from mcugen.verify.inputs import varied_inputs
@@ -52,7 +53,7 @@ def _print_profile(result: Mapping[str, Any]) -> None:
     rows = [
         (
             index,
-            ", ".join(layer["from"]) or layer["operator"],
+            layer_title(layer),
             layer["kernel"],
             layer["macs"] or "",
             layer["instructions"],

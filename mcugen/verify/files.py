@@ -1,9 +1,11 @@
 """Reads inputs from .npy, .npz and raw files, and writes arrays to .npz."""
 
 import io
+import os
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -49,15 +51,23 @@ def load_archive(path: Path) -> dict[str, Array]:
 
 
 def save_archive(path: str | PathLike[str], arrays: Mapping[str, Array]) -> None:
-    """An earlier file stays whole if this one cannot be written."""
     content = io.BytesIO()
     np.savez_compressed(content, **arrays)  # type: ignore[arg-type]
-    draft = Path(f"{Path(path)}.part")
+    write_whole(Path(path), content.getvalue())
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """An earlier file stays whole if this one cannot be written."""
+    draft = Path(f"{path}.{os.getpid()}.part")
     try:
-        draft.write_bytes(content.getvalue())
+        if path.is_symlink() or (path.exists() and not path.is_file()):
+            path.write_bytes(content)  # a link, pipe or device must not be replaced
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(content)
         draft.replace(path)
     except OSError as error:
-        if draft.is_file():
+        with suppress(OSError):
             draft.unlink()
         raise OutputError(f"cannot write {path}: {error.strerror}") from None
 

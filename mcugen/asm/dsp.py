@@ -38,6 +38,13 @@ class Dsp(Thumb2):
         operand, twin = shifted(value, "ror", 8 * odd)
         self.emit(f"sxtb16 {result.home}, {operand}", f"{result.name} = mg_sxtb16({twin});")
 
+    def sxtab16(self, result: Var, lanes: Var, value: Var, *, odd: bool = False) -> None:
+        """Widen as `sxtb16` does, and add to `lanes`."""
+        operand, twin = shifted(value, "ror", 8 * odd)
+        self.emit(
+            f"sxtab16 {result.home}, {lanes.home}, {operand}", f"{result.name} = mg_sxtab16({lanes.name}, {twin});"
+        )
+
     def sadd16(self, result: Var, a: Var, b: Var) -> None:
         self._call("sadd16", result, a, b)
 

@@ -1,6 +1,6 @@
 """Thumb-2 instructions, with the timings of the Cortex-M3 and M4."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from mcugen.asm.routine import Kind, Routine, Var
@@ -61,6 +61,18 @@ class Thumb2(Routine):
         size = self._access_size(op, width, value, base, offset, step)
         twin = f"{value.name} = {expression.format(pointer)};{update}"
         self.emit(f"{op} {value.home}, {operand}", twin, size, self._load_cycles())
+
+    def load_multiple(self, values: Sequence[Var], base: Var) -> None:
+        """Load consecutive words and advance. It costs as much as a run of loads, in less code."""
+        if [value.home for value in values] != sorted(value.home for value in values if value.is_low) or len(
+            values
+        ) < 2:
+            for value in values:
+                self.load(value, base, step=4)
+            return
+        twin = " ".join(f"{value.name} = mg_load32({base.name}); {base.name} += 4;" for value in values)
+        homes = ", ".join(value.home for value in values)
+        self.emit(f"ldmia {base.home}!, {{{homes}}}", twin, 2 if base.is_low else 4, 1 + len(values))
 
     def load_indexed(self, value: Var, base: Var, index: Var, *, scale: int = 0, op: str = "ldr") -> None:
         """Load from base + (index << scale). The index is signed."""
@@ -136,6 +148,17 @@ class Thumb2(Routine):
         statement = f"{result.name} = (uint32_t)mg_clamp((int32_t){twin}, {low}, {high});"
         self.emit(f"{'s' if signed else 'u'}sat {result.home}, #{bits}, {operand}", statement)
 
+    def limit(self, value: Var, bound: int, *, lower: bool) -> None:
+        """Clamp on one side, to a bound from -255 to 255."""
+        condition = "lt" if lower else "gt"
+        twin = f"{value.name} = (uint32_t)mg_{'max' if lower else 'min'}((int32_t){value.name}, {bound});"
+        self.emit(f"cmp {value.home}, #{bound}", twin)
+        self.emit(f"it {condition}", "", 2)
+        self.emit(f"mov{condition} {value.home}, #{bound}", "")
+
+    def mul(self, result: Var, a: Var, b: Var) -> None:
+        self.emit(f"mul {result.home}, {a.home}, {b.home}", f"{result.name} = {a.name} * {b.name};")
+
     def mla(self, result: Var, a: Var, b: Var, addend: Var) -> None:
         twin = f"{result.name} = {a.name} * {b.name} + {addend.name};"
         self.emit(f"mla {result.home}, {a.home}, {b.home}, {addend.home}", twin)
@@ -166,3 +189,20 @@ class Thumb2(Routine):
                     home = self._allocate("end", end.kind, self.REGISTERS).home
                 self.emit(f"ldr {home}, {end.home}", "", 4, self._load_cycles())
             self.emit(f"cmp {pointer.home}, {home}", "", 2)
+
+
+class Cursor:
+    """A pointer that moves only when an offset is out of an instruction's reach."""
+
+    def __init__(self, routine: Thumb2, pointer: Var) -> None:
+        self._routine, self._pointer, self._position = routine, pointer, 0
+
+    def at(self, offset: int) -> tuple[Var, int]:
+        """The base and offset of a load or store, `offset` bytes from where the pointer first was."""
+        if not reaches(offset - self._position):
+            self.move_to(offset)
+        return self._pointer, offset - self._position
+
+    def move_to(self, offset: int) -> None:
+        self._routine.advance(self._pointer, offset - self._position)
+        self._position = offset

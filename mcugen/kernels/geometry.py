@@ -1,6 +1,6 @@
 """Where a window kernel reads and writes. Dense layers are described as 1x1 convolutions over a row of pixels."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -46,6 +46,17 @@ class Image:
         return self.size.n * self.size.h * self.size.w
 
     @property
+    def pixel_stride(self) -> int | None:
+        """The distance from each pixel of an image to the next, if that is the same from row to row."""
+        if self.size.w == 1:
+            return self.stride.h
+        return self.stride.w if self.size.h == 1 or self.stride.h == self.size.w * self.stride.w else None
+
+    def transposed(self) -> "Image":
+        size, stride = (axes._replace(h=axes.w, w=axes.h) for axes in (self.size, self.stride))
+        return Image(size, stride, self.itemsize)
+
+    @property
     def row_bytes(self) -> int:
         return self.size.w * self.size.c * self.itemsize
 
@@ -67,6 +78,23 @@ class Geometry:
     @property
     def is_nhwc(self) -> bool:
         return self.input.is_nhwc and self.output.is_nhwc
+
+    def transposed(self) -> "Geometry":
+        """The same work, with rows and columns exchanged."""
+        window = Window(*((columns, rows) for rows, columns in astuple(self.window)))
+        return Geometry(self.input.transposed(), self.output.transposed(), window)
+
+    def real_taps(self, axis: int) -> Ints:
+        """For each output row (axis 0) or column (axis 1), how many taps along that axis miss the padding."""
+        window = self.window
+        starts = np.arange(self.output.size[1 + axis]) * window.stride[axis] - window.before[axis]
+        taps = starts[:, None] + np.arange(window.size[axis]) * window.dilation[axis]
+        return ints(((taps >= 0) & (taps < self.input.size[1 + axis])).sum(axis=1))
+
+    @property
+    def always_reads(self) -> bool:
+        """Whether no window lies wholly in the padding."""
+        return bool(self.real_taps(0).all() and self.real_taps(1).all())
 
     def inside(self, axis: int) -> range:
         """The output rows (axis 0) or columns (axis 1) whose window touches no padding."""

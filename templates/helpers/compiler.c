@@ -65,3 +65,10 @@
 #else
 #define MG_ASM_DSP 0
 #endif
+
+//: MG_UNROLL
+#if defined(__GNUC__) && (__GNUC__ >= 8 || defined(__clang__)) && defined(__thumb__) && !defined(__OPTIMIZE_SIZE__)
+#define MG_UNROLL _Pragma("GCC unroll 4")
+#else
+#define MG_UNROLL
+#endif

@@ -13,17 +13,99 @@ MG_INLINE uint32_t mg_smmla(uint32_t a, uint32_t b, uint32_t sum)
     return sum + (uint32_t)(((int64_t)(int32_t)a * (int32_t)b) >> 32);
 }
 
-//: mg_smmlar
-MG_INLINE uint32_t mg_smmlar(uint32_t a, uint32_t b, uint32_t sum)
-{
-    return sum + (uint32_t)(((int64_t)(int32_t)a * (int32_t)b + 0x80000000) >> 32);
-}
-
-//: mg_sxtb16
-MG_INLINE uint32_t mg_sxtb16(uint32_t bytes) { return mg_lanes((uint32_t)(int8_t)bytes, (uint32_t)(int8_t)(bytes >> 16)); }
-
 //: mg_sadd16
 MG_INLINE uint32_t mg_sadd16(uint32_t a, uint32_t b) { return mg_lanes(a + b, (a >> 16) + (b >> 16)); }
 
 //: mg_ssub16
 MG_INLINE uint32_t mg_ssub16(uint32_t a, uint32_t b) { return mg_lanes(a - b, (a >> 16) - (b >> 16)); }
+
+//: mg_smmlar
+MG_INLINE uint32_t mg_smmlar(uint32_t a, uint32_t b, uint32_t sum)
+{
+#if MG_ASM_DSP
+    uint32_t result;
+    __asm__("smmlar %0, %1, %2, %3" : "=r"(result) : "r"(a), "r"(b), "r"(sum));
+    return result;
+#else
+    return sum + (uint32_t)(((int64_t)(int32_t)a * (int32_t)b + 0x80000000) >> 32);
+#endif
+}
+
+//: mg_sxtb16
+MG_INLINE uint32_t mg_sxtb16(uint32_t bytes)
+{
+#if MG_ASM_DSP
+    uint32_t result;
+    __asm__("sxtb16 %0, %1" : "=r"(result) : "r"(bytes));
+    return result;
+#else
+    return mg_lanes((uint32_t)(int8_t)bytes, (uint32_t)(int8_t)(bytes >> 16));
+#endif
+}
+
+//: mg_sxtb16_odd
+MG_INLINE uint32_t mg_sxtb16_odd(uint32_t bytes)
+{
+#if MG_ASM_DSP
+    uint32_t result;
+    __asm__("sxtb16 %0, %1, ror #8" : "=r"(result) : "r"(bytes));
+    return result;
+#else
+    return mg_sxtb16(bytes >> 8);
+#endif
+}
+
+//: mg_sxtab16
+MG_INLINE uint32_t mg_sxtab16(uint32_t lanes, uint32_t bytes)
+{
+#if MG_ASM_DSP
+    uint32_t result;
+    __asm__("sxtab16 %0, %1, %2" : "=r"(result) : "r"(lanes), "r"(bytes));
+    return result;
+#else
+    return mg_sadd16(lanes, mg_sxtb16(bytes));
+#endif
+}
+
+//: mg_sxtab16_odd
+MG_INLINE uint32_t mg_sxtab16_odd(uint32_t lanes, uint32_t bytes)
+{
+#if MG_ASM_DSP
+    uint32_t result;
+    __asm__("sxtab16 %0, %1, %2, ror #8" : "=r"(result) : "r"(lanes), "r"(bytes));
+    return result;
+#else
+    return mg_sxtab16(lanes, bytes >> 8);
+#endif
+}
+
+//: mg_max8
+/* The larger of each pair of signed bytes. */
+MG_INLINE uint32_t mg_max8(uint32_t a, uint32_t b)
+{
+#if MG_ASM_DSP
+    uint32_t result;
+    __asm__("ssub8 %0, %1, %2\nsel %0, %1, %2" : "=&r"(result) : "r"(a), "r"(b) : "cc");
+    return result;
+#else
+    uint32_t result = 0;
+    for (int bit = 0; bit < 32; bit += 8) result |= ((int8_t)(a >> bit) > (int8_t)(b >> bit) ? a : b) & (uint32_t)0xff << bit;
+    return result;
+#endif
+}
+
+//: mg_put_paired
+/* Prepares four inputs for weights that are stored as halfwords h = 256 * w0 + w1. With a = x0 - 127 and
+ * b = 256 * x1 - a, h * a + w1 * b is 256 * (w0 * (x0 - 127) + w1 * x1), so only w1 needs widening. */
+MG_INLINE void mg_put_paired(uint8_t *a, uint8_t *b, uint32_t bytes)
+{
+    mg_store32(a, mg_sxtab16(0xff81ff81u, bytes));
+    mg_store32(b, bytes ^ 0x007f007fu);
+}
+
+//: mg_put_plain
+MG_INLINE void mg_put_plain(uint8_t *even, uint8_t *odd, uint32_t bytes)
+{
+    mg_store32(even, mg_sxtb16(bytes));
+    mg_store32(odd, mg_sxtb16_odd(bytes));
+}

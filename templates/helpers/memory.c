@@ -72,3 +72,30 @@ MG_SHARED void mg_copy_aligned(void *to, const void *from, uint32_t size)
         MG_BARRIER();
     }
 }
+
+//: mg_load_unaligned
+MG_INLINE uint32_t mg_load_unaligned(const uint8_t *from)
+{
+#if MG_NATIVE_WORDS
+    struct __attribute__((packed, may_alias)) word { uint32_t value; };
+    return ((const struct word *)(const void *)from)->value;
+#else
+    return mg_load32(from);
+#endif
+}
+
+//: mg_fill_words
+MG_SHARED void mg_fill_words(uint8_t *to, uint32_t word, uint32_t count)
+{
+    for (; count >= 4; count -= 4, to += 16) {
+        mg_store32(to, word);
+        mg_store32(to + 4, word);
+        mg_store32(to + 8, word);
+        mg_store32(to + 12, word);
+        MG_BARRIER();
+    }
+    for (; count; count--, to += 4) {
+        mg_store32(to, word);
+        MG_BARRIER();
+    }
+}

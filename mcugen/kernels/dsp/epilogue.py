@@ -1,0 +1,127 @@
+"""Requantization in one multiply, proved for each channel from the range that its sum can reach.
+
+A kernel's accumulator holds the sum times 2**gain. For a right shift s >= 1, TFLite Micro's two roundings equal
+(sum * M + 2**30 + 2**(30 + s) - (2**31 if sum < 0)) >> (31 + s). That is the high word of accumulator * M, plus an
+addend that also carries the zero point, shifted right by gain - 1 + s.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mcugen.asm.dsp import Dsp
+from mcugen.asm.routine import Var
+from mcugen.fixedpoint import INT32_MAX, Ints, ints
+from mcugen.ir import INT8, Array, limits
+from mcugen.ops.linear import Filters
+
+SCALE_WORDS = 3  # for each channel: the multiplier, the addend, and the shift with the sign term in its top half
+
+
+@dataclass(frozen=True)
+class Form:
+    """All that the instructions depend on, so that layers with other scales can share them."""
+
+    gain: int  # 0 is doubled first, and then treated as 1
+    sign_steps: int  # instructions for the sign term: none where negative sums clamp anyway
+    late_zero_point: int  # added after the shift, where it does not fit in the addend
+    low: int
+    high: int
+    itemsize: int
+
+    @property
+    def unsigned_bits(self) -> int | None:
+        """The width for USAT, if the clamp is narrower than the type and spans a power of two."""
+        span = self.high - self.low + 1
+        return span.bit_length() - 1 if span < 256**self.itemsize and span.bit_count() == 1 else None
+
+    @property
+    def store(self) -> str:
+        return "strb" if self.itemsize == 1 else "strh"
+
+    def emit(self, r: Dsp, total: Var, scale: list[Var]) -> None:
+        """Turn an accumulator into its output, in place. It needs one spare register."""
+        multiplier, addend, shift = scale
+        if self.gain == 0:
+            r.shift("lsl", total, total, 1)
+        with r.scope():
+            if self.sign_steps:
+                plain, addend = addend, r.register("signed_addend")
+                if self.sign_steps == 1:
+                    r.alu("add", addend, plain, total, "asr", 31)
+                else:
+                    r.shift("asr", addend, total, 31)
+                    r.smla(addend, addend, 0, shift, 1, plain)
+            r.smmla(total, total, multiplier, addend, rounded=self.gain < 2)
+        r.shift("asr", total, total, shift)
+        r.advance(total, self.late_zero_point)
+        if self.unsigned_bits is not None:
+            r.saturate(total, total, self.unsigned_bits, signed=False)
+            r.advance(total, self.low)
+        elif self.high - self.low + 1 == 256**self.itemsize:
+            r.saturate(total, total, 8 * self.itemsize)
+        else:
+            r.limit(total, self.low, lower=True)
+            r.limit(total, self.high, lower=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Epilogue:
+    form: Form
+    scales: Ints  # SCALE_WORDS for each channel
+
+    @property
+    def is_uniform(self) -> bool:
+        return bool((self.scales == self.scales[0]).all())
+
+
+def sum_range(filters: Filters) -> tuple[Ints, Ints]:
+    """The least and the greatest sum of each channel, with its bias, over all int8 inputs."""
+    positive = np.maximum(filters.matrix, 0).sum(axis=1, dtype=np.int64)
+    negative = np.minimum(filters.matrix, 0).sum(axis=1, dtype=np.int64)
+    bias = filters.folded_bias
+    return bias - 128 * positive + 127 * negative, bias + 127 * positive - 128 * negative
+
+
+def plan_epilogue(filters: Filters, gain: int) -> Epilogue | None:
+    """None where some channel cannot be proved exact."""
+    rescale = filters.rescale
+    form = Form(gain, 0, 0, rescale.low, rescale.high, rescale.dtype.itemsize)
+    if rescale.wide or (rescale.dtype != INT8 and (rescale.low, rescale.high) != limits(rescale.dtype)):
+        return None
+    least, greatest = sum_range(filters)
+    reach = np.maximum(-least, greatest)
+    if np.any(reach > (INT32_MAX - 2**16) >> np.maximum(rescale.shifts, 0)):
+        return None  # the reference wraps
+    lowest_output = ints(rescale.apply(least))
+    varies = lowest_output != rescale.apply(greatest)
+    gain = max(gain, 1)
+    usual = -rescale.shifts[varies][0] if varies.any() else 1
+    right = np.where(varies, -rescale.shifts, usual)
+    shift = gain - 1 + right
+    if np.any(varies & (reach > INT32_MAX >> gain)) or shift.min() < (gain > 1) or shift.max() > 31:
+        return None
+
+    rounds_twice = right > 0
+    sign_term = np.where(rounds_twice, 1 << (gain - 1), 0)
+    if rescale.low < rescale.zero_point and np.any(varies & rounds_twice & (least < 0)):
+        form = replace(form, sign_steps=1 if np.all(sign_term == 1) else 2)
+    multipliers = np.where(varies, rescale.multipliers, 0)
+    rounding = ((1 << shift) >> 1) + (sign_term >> 1)
+    products = [(np.where(varies, end, 0) << gain) * multipliers >> 32 for end in (least, greatest)]
+    level = np.where(varies, rescale.zero_point, lowest_output) - (0 if form.unsigned_bits is None else form.low)
+    for late in (0, int(level[np.argmax(varies)])):
+        addends = rounding + ((level - late) << shift)
+        if np.all(products[0] + addends - sign_term > -INT32_MAX) and np.all(products[1] + addends < INT32_MAX):
+            scales = np.stack([multipliers, addends, shift + (sign_term << 16)], axis=1)
+            return Epilogue(replace(form, late_zero_point=late), scales)
+    return None
+
+
+def words(values: Ints) -> Array:
+    """Rows of 32-bit values, as rows of little-endian bytes."""
+    return values.reshape(len(values), -1).astype("<u4", order="C").view(np.uint8)
+
+
+def halfwords(values: Ints) -> Array:
+    return values.reshape(len(values), -1).astype("<u2", order="C").view(np.uint8)

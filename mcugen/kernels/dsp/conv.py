@@ -26,8 +26,8 @@ from mcugen.kernels.registry import kernel
 from mcugen.ops.linear import Conv2D, Dense, Filters
 from mcugen.targets import Feature, Target
 
-_UNROLLS = (16, 9, 4, 1)
-_LARGEST_LOOP = 1500  # bytes; a flash cache holds little more than 1 KB
+_UNROLLS = (16, 9, 4, 1)  # 16 quads are 1.2 KB of code for several pixels, and too much for one
+_SHALLOWEST_IN_PLACE = 64  # a smaller panel is not worth saving
 _FEWEST_FILTERS_OF_A_DEPTHWISE = 4  # with fewer, gathering a patch costs more than it saves
 
 
@@ -76,9 +76,9 @@ def panel(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate]
             yield from _candidates(layer, patch, quads, Operands.PAIRED, paired, tile)
         else:
             yield from _candidates(layer, patch, quads, Operands.PLAIN, plain, tile)
-    if g.window.taps == 1 and g.input.itemsize == 1 and patches[0].aligned and depth >= 64:
-        if not g.clips(0) and not g.clips(1):
-            yield from _candidates(layer, patches[0], patches[0].arrange(filters.matrix), Operands.IN_PLACE, plain, 1)
+    is_run = g.window.taps == 1 and g.input.itemsize == 1 and patches[0].aligned and g.always_reads
+    if is_run and depth >= _SHALLOWEST_IN_PLACE:
+        yield from _candidates(layer, patches[0], patches[0].arrange(filters.matrix), Operands.IN_PLACE, plain, 1)
 
 
 def _best_tile(layer: _Layer) -> int:
@@ -99,7 +99,7 @@ def _best_tile(layer: _Layer) -> int:
 def _candidates(
     layer: _Layer, patch: Patch, quads: Array, operands: Operands, epilogue: Epilogue | None, tile: int
 ) -> Iterator[Candidate]:
-    filters, g = layer.filters, layer.g
+    g = layer.g
     assert g.output.pixel_stride is not None
     strides = (g.output.pixel_stride * g.output.itemsize, g.output.stride.c * g.output.itemsize)
     shared = epilogue is not None and epilogue.is_uniform
@@ -122,11 +122,9 @@ def _candidates(
     images = g.output.size.n * layer.groups
     gather = (8 if in_place else patch.cycles + 10) + (0 if form else 24 * layer.channels)
 
-    unrolls = dict.fromkeys(min(unroll, spec.quads) for unroll in _UNROLLS)
+    unrolls = dict.fromkeys(min(unroll, spec.quads) for unroll in _UNROLLS[tile == 1 :])
     for unroll in unrolls:
         routine = multiply_routine(replace(spec, unroll=unroll))
-        if unroll > 1 and unroll * (100 if tile == 1 else 80) > _LARGEST_LOOP:
-            continue
         waste = routine.call_cycles * (tile - 1) / tile if g.output.size.w % tile else 0
         yield Candidate(
             f"smlad {tile}x{spec.block}",

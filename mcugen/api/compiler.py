@@ -1,15 +1,31 @@
 """The whole way from a model file to C."""
 
 import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from mcugen.api.build import Build
 from mcugen.emit import emit_files, identifier
+from mcugen.emit.manifest import with_history
 from mcugen.errors import UsageError
-from mcugen.frontend import import_model, load_bytes, read_model
-from mcugen.lower import OPTIMIZE_MODES, Goal, lower
-from mcugen.passes import DEFAULT_PASSES, PassContext, run_passes
+from mcugen.frontend import Imported, import_model, load_bytes, read_model
+from mcugen.lower import OPTIMIZE_MODES, Goal, Program, lower
+from mcugen.passes import (
+    DATA_LAYOUTS,
+    DesiredLayouts,
+    Instrument,
+    Pass,
+    PassContext,
+    check_options,
+    find_passes,
+    run_passes,
+)
+from mcugen.passes.instruments import Dump, History
+from mcugen.passes.ports import label_ports
+from mcugen.passes.survivors import only_reorders, why_it_runs
 from mcugen.targets import find_target
 
 
@@ -20,23 +36,72 @@ def compile(
     name: str | None = None,
     io: str = "fold",
     optimize: str = "balanced",
-    max_ram: int | None = None,
-    max_flash: int | None = None,
+    max_ram: int | str | None = None,
+    max_flash: int | str | None = None,
     ports: str = "arena",
+    desired_layouts: Mapping[str, Sequence[str]] | None = None,
+    input_layout: str | None = None,
+    output_layout: str | None = None,
+    passes: str | Iterable[str | Pass] | None = None,
+    instruments: Iterable[Instrument] = (),
+    trace_passes: bool = False,
+    dump_ir: str | PathLike[str] | None = None,
+    selftest: bool = False,
+    library: bool = False,
 ) -> Build:
     """Compile a model, given as a path or as the file's bytes. The keywords mirror the flags of `mcugen build`."""
-    chosen = find_target(target)
     _check_choice("io", io, ("fold", "keep"))
     _check_choice("optimize", optimize, OPTIMIZE_MODES)
     _check_choice("ports", ports, ("arena", "external"))
+    for option, layout in (("input_layout", input_layout), ("output_layout", output_layout)):
+        if layout is not None:
+            _check_choice(option, layout, DATA_LAYOUTS)
+    layouts = DesiredLayouts.parse({} if desired_layouts is None else desired_layouts)
+    context = PassContext(find_target(target), io == "fold", layouts, input_layout, output_layout)
+    goal = Goal(optimize, _size("max_ram", max_ram), _size("max_flash", max_flash), external_ports=ports == "external")
+    steps, watchers = find_passes(passes), list(map(_checked_instrument, instruments))
     name = identifier(name or ("model" if isinstance(model, bytes) else Path(model).stem))
+
     content = load_bytes(model)
     imported = import_model(read_model(content))
-    graph = run_passes(imported.graph, DEFAULT_PASSES, PassContext(chosen, fold_edges=io == "fold"))
-    program = lower(graph, chosen, Goal(optimize, max_ram, max_flash, external_ports=ports == "external"))
-    return Build(name, content, imported, program, emit_files(program, name, hashlib.sha256(content).hexdigest()))
+    imported = replace(imported, graph=label_ports(imported.graph))
+    check_options(imported.graph, steps, context)
+    if dump_ir is not None:
+        watchers.append(Dump(Path(dump_ir), imported.graph))
+    history = History(trace_passes)
+    program = lower(run_passes(imported.graph, steps, context, [*watchers, history]), context.target, goal)
+
+    files = emit_files(program, name, hashlib.sha256(content).hexdigest())
+    transposes = _transposes(imported, program, layouts, [step.name for step in steps])
+    files[f"{name}.json"] = with_history(files[f"{name}.json"], transposes, history.entries)
+    return Build(name, content, imported, program, files, selftest=selftest, library=library)
 
 
 def _check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise UsageError(f"{option} cannot be {value!r}. Choose from: {', '.join(choices)}")
+
+
+def _checked_instrument(instrument: object) -> Instrument:
+    if not isinstance(instrument, Instrument):
+        raise UsageError(f"{instrument!r} is no instrument. Give an instance of mcugen.experimental.Instrument.")
+    return instrument
+
+
+def _size(option: str, value: int | str | None) -> int | None:
+    """Bytes, such as 20000, 48K or 1.5MiB. K is 1024."""
+    if value is None:
+        return None
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([km]?)(?:i?b)?", str(value).strip().lower().replace("_", ""))
+    if not match:
+        raise UsageError(f"{option} cannot be {value!r}. Write a size in bytes, as in 20000, 48K or 1M.")
+    return int(float(match[1]) * {"": 1, "k": 1 << 10, "m": 1 << 20}[match[2]])
+
+
+def _transposes(imported: Imported, program: Program, layouts: DesiredLayouts, passes: list[str]) -> dict[str, object]:
+    survivors = [
+        {"from": list(map(str, node.origins)), "reason": why_it_runs(node, program.graph, layouts, passes)}
+        for node in (layer.node for layer in program.layers)
+        if only_reorders(node)
+    ]
+    return {"model": sum(origin.operator == "TRANSPOSE" for origin in imported.operators), "survivors": survivors}

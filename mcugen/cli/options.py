@@ -1,6 +1,5 @@
 """The options of every command that compiles a model."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,16 +8,20 @@ import click
 
 import mcugen
 from mcugen.lower import OPTIMIZE_MODES
+from mcugen.passes import DATA_LAYOUTS
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def size(text: str) -> int:
-    """Bytes, such as 20000, 48K or 1.5MiB. K is 1024."""
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([km]?)(?:i?b)?", text.strip().lower().replace("_", ""))
-    if not match:
-        raise click.BadParameter(f"{text!r} is not a size. Write bytes, as in 20000, 48K or 1M.")
-    return int(float(match[1]) * {"": 1, "k": 1 << 10, "m": 1 << 20}[match[2]])
+def _layouts(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:
+    layouts: dict[str, list[str]] = {}
+    for text in texts:
+        operator, equals, values = text.replace(" ", "").partition("=")
+        if not equals:
+            raise click.BadParameter(f"{text!r} names no operator. Write OP=DATA[,KERNEL], as in conv2d=NCHW,default.")
+        if layouts.setdefault(operator, values.split(",")) != values.split(","):
+            raise click.BadParameter(f"two different layouts are given for {operator}. Keep one.")
+    return layouts
 
 
 def build_options(default_target: str | None = None) -> Callable[[Command], Command]:
@@ -30,13 +33,28 @@ def build_options(default_target: str | None = None) -> Callable[[Command], Comm
         click.option("--name", help="The prefix of files and C names. Default: the model file's stem."),
         click.option("--io", type=click.Choice(["fold", "keep"]), default="fold", help="Fold float and uint8 edges."),
         click.option("--optimize", type=click.Choice(OPTIMIZE_MODES), default="balanced", show_default=True),
-        click.option("--max-ram", type=size, help="Limit for arena + state, such as 48K."),
-        click.option("--max-flash", type=size, help="Limit for constants + estimated code."),
+        click.option("--max-ram", metavar="SIZE", help="Limit for arena + state, such as 48K."),
+        click.option("--max-flash", metavar="SIZE", help="Limit for constants + estimated code."),
         click.option(
             "--ports",
             type=click.Choice(["arena", "external"]),
             default="arena",
             help="Keep inputs and outputs in the arena, or in the caller's own buffers.",
+        ),
+        click.option(
+            "--layout",
+            "desired_layouts",
+            multiple=True,
+            callback=_layouts,
+            metavar="OP=DATA[,KERNEL]",
+            help="Fix an operator's layouts, such as conv2d=NCHW,OIHW or max_pool2d=NCHW. May be repeated.",
+        ),
+        click.option("--input-layout", type=click.Choice(DATA_LAYOUTS), help="Default: the model's own order."),
+        click.option("--output-layout", type=click.Choice(DATA_LAYOUTS), help="Default: the model's own order."),
+        click.option("--passes", metavar="A,B,C|none", help="Run exactly these passes; see `mcugen passes`."),
+        click.option("--trace-passes", is_flag=True, help="Print each pass's time and what it changed."),
+        click.option(
+            "--dump-ir", type=click.Path(path_type=Path), metavar="DIR", help="Write the graph after each pass."
         ),
     ]
 

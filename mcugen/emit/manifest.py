@@ -1,19 +1,14 @@
 """NAME.json."""
 
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mcugen.ir import Node, Port
+from mcugen.ir import Port
 from mcugen.lower import Layer, Program
-from mcugen.ops.movement import Take, Transpose
+from mcugen.passes.survivors import only_reorders
 
 FORMAT = 1
-
-
-def only_reorders(node: Node) -> bool:
-    op = node.op
-    if isinstance(op, Take):
-        return sorted(op.indices) == list(range(node.inputs[0].type.shape[op.axis]))
-    return isinstance(op, Transpose)
 
 
 def manifest(program: Program, name: str, model_sha256: str) -> dict[str, Any]:
@@ -29,8 +24,14 @@ def manifest(program: Program, name: str, model_sha256: str) -> dict[str, Any]:
         "constant_size": program.constant_size,
         "code_size_estimate": program.code_size,
         "runtime_transposes": sum(only_reorders(layer.node) for layer in program.layers),
+        "warnings": list(program.graph.warnings),
         "layers": list(map(_layer, program.layers)),
     }
+
+
+def with_history(text: str, transposes: Mapping[str, object], passes: Sequence[Mapping[str, str]]) -> str:
+    """The manifest's text, with what happened to the model before it became a Program."""
+    return json.dumps({**json.loads(text), "transposes": transposes, "passes": passes}, indent=1) + "\n"
 
 
 def _port(port: Port) -> dict[str, Any]:

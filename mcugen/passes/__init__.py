@@ -1,11 +1,18 @@
 """Graph passes, and the pipeline that runs them."""
 
-from mcugen.passes.constant_channels import RemoveConstantChannels
-from mcugen.passes.dead import RemoveDead
-from mcugen.passes.edges import FoldEdges
-from mcugen.passes.padding import FoldPadding
-from mcugen.passes.pipeline import Pass, PassContext, run_passes
+from mcugen.passes.catalogue import DEFAULT_PASSES, PASSES, check_options, find_passes
+from mcugen.passes.desired import DATA_LAYOUTS, DesiredLayouts
+from mcugen.passes.pipeline import Instrument, Pass, PassContext, run_passes
 
-DEFAULT_PASSES: tuple[Pass, ...] = (RemoveDead(), FoldEdges(), FoldPadding(), RemoveConstantChannels())
-
-__all__ = ["DEFAULT_PASSES", "Pass", "PassContext", "run_passes"]
+__all__ = [
+    "DATA_LAYOUTS",
+    "DEFAULT_PASSES",
+    "PASSES",
+    "DesiredLayouts",
+    "Instrument",
+    "Pass",
+    "PassContext",
+    "check_options",
+    "find_passes",
+    "run_passes",
+]

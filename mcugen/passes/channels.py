@@ -1,11 +1,11 @@
 """How operators treat channels: the positions along a tensor's last axis."""
 
-from dataclasses import replace
+import numpy as np
 
-from mcugen.ir import Node, Op, Shape
+from mcugen.ir import Array, Graph, Node, Op
 from mcugen.ops.elementwise import Elementwise
 from mcugen.ops.linear import Conv2D, Dense
-from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
+from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose, keeps_everything
 from mcugen.ops.pool import Pool2D
 from mcugen.ops.reduce import Reduce
 from mcugen.ops.window import WindowOp
@@ -50,9 +50,25 @@ def _treats_channels_apart(node: Node) -> bool:
     return isinstance(op, Elementwise | Pad | Reshape)
 
 
-def with_channel_count(op: Op, count: int) -> Op:
-    """An operator with tied inputs, for another number of channels. Weights are the caller's concern."""
-    if isinstance(op, Reshape | Slice):
-        shape: Shape = (*op.shape[:-1], count)
-        return replace(op, shape=shape)
-    return replace(op, groups=count) if isinstance(op, Conv2D) else op
+def picked_channels(node: Node) -> Array | None:
+    """The input channels that the node picks, if it does nothing else."""
+    op, last = node.op, node.type.rank - 1
+    if isinstance(op, Take) and op.axis == last:
+        return np.array(op.indices)
+    if isinstance(op, Slice) and last >= 0 and not tied_inputs(node):
+        shape = node.inputs[0].type.shape
+        if keeps_everything(Slice(op.start[:last], op.step[:last], op.shape[:last]), shape[:last]):
+            return op.start[last] + op.step[last] * np.arange(op.shape[last])
+    return None
+
+
+def joins_channels(node: Node) -> bool:
+    return isinstance(node.op, Concat) and node.op.axis == node.type.rank - 1
+
+
+def flattens_for_dense(node: Node, graph: Graph) -> bool:
+    """Whether the node lays whole pixels side by side for dense layers, whose columns can follow the channels."""
+    if not isinstance(node.op, Reshape) or not node.type.shape or tied_inputs(node) or graph.is_result(node):
+        return False
+    for_dense = all(isinstance(user.op, Dense) for user in graph.users[node])
+    return for_dense and channel_count(node) % channel_count(node.inputs[0]) == 0

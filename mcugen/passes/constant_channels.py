@@ -5,14 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from mcugen.fixedpoint import ints
-from mcugen.ir import Array, Const, Graph, Node
+from mcugen.ir import Array, Graph, Node, Op
 from mcugen.ops.linear import Conv2D, Dense, Filters
-from mcugen.ops.movement import Reshape
-from mcugen.passes.channels import channel_count, has_channels_last, mixes_channels, tied_inputs, with_channel_count
+from mcugen.passes.channels import (
+    channel_count,
+    has_channels_last,
+    joins_channels,
+    picked_channels,
+    tied_inputs,
+)
+from mcugen.passes.groups import Group, Groups
 from mcugen.passes.pipeline import Pass, PassContext
 from mcugen.passes.ranges import channel_ranges, is_padded, sum_range
-from mcugen.passes.rebuild import rebuild
-from mcugen.passes.regions import connected
 
 _WORD = 4  # tuned kernels read this many channels at once, so a multiple of it stays one
 
@@ -23,7 +27,7 @@ class RemoveConstantChannels(Pass):
     name = "remove-constant-channels"
 
     def run(self, graph: Graph, context: PassContext) -> Graph:
-        return rebuild(graph, _Pruner(graph).prune)
+        return _Pruner(graph).run()
 
 
 class _Pruner:
@@ -33,24 +37,30 @@ class _Pruner:
         self.graph = graph
         self.ranges = channel_ranges(graph)
         self.live = {node: np.full(channel_count(node), graph.is_result(node)) for node in graph.nodes}
-        self.kept: dict[Node, Array] = {}  # only for the tensors that lose channels
-        for node in reversed(graph.nodes):
-            for source in node.inputs:
-                self.live[source] |= self._reads(node, source)
-        links = [(node, source) for node in graph.nodes for source in tied_inputs(node) if source.constant is None]
-        for group in connected(graph.nodes, links):
-            self._choose(group)
+        self.groups = Groups(graph)
+
+    def run(self) -> Graph:
+        needed = {group: np.zeros(group.count, bool) for group in self.groups.all}
+        for node in reversed(self.graph.nodes):
+            needed[self.groups.of[node]] |= self.live[node]
+            if joins_channels(node):
+                # A join is the first of its group, so all that the group needs is known by now.
+                ends = np.cumsum([channel_count(part) for part in node.inputs])
+                for part, its in zip(node.inputs, np.split(needed[self.groups.of[node]], ends), strict=False):
+                    self.live[part] |= its
+            else:
+                for source in node.inputs:
+                    self.live[source] |= self._reads(node, source)
+        for group in self.groups.all:
+            if group.is_made_by_weights:
+                group.channels = self._kept(group, needed[group])
+        for node in self.graph.nodes:
+            self.groups.follow(node)
+        return self.groups.apply(self._operator)
 
     def _is_weighted(self, node: Node) -> bool:
         is_linear = isinstance(node.op, Conv2D | Dense) and has_channels_last(node.op)
         return is_linear and node in self.ranges and node.inputs[0] in self.ranges
-
-    def _flattens(self, node: Node) -> bool:
-        """Whether the node lays whole pixels side by side for dense layers, which can drop the columns of a channel."""
-        if not isinstance(node.op, Reshape) or tied_inputs(node) or self.graph.is_result(node):
-            return False
-        for_dense = all(isinstance(user.op, Dense) for user in self.graph.users[node])
-        return for_dense and bool(node.type.shape) and channel_count(node) % channel_count(node.inputs[0]) == 0
 
     def _computed(self, node: Node) -> Array:
         """The channels of a weighted node that still need their weights."""
@@ -69,43 +79,25 @@ class _Pruner:
             used = weights.reshape(len(weights), -1, weights.shape[-1]).any(axis=1) & self._computed(node)[:, None]
             by_group = used.reshape(channel_count(source) // weights.shape[-1], -1, weights.shape[-1])
             return np.asarray(by_group.any(axis=1).ravel() & ~self._foldable(op, source))
-        if self._flattens(node):
+        if (picked := picked_channels(node)) is not None:
+            return np.isin(np.arange(channel_count(source)), picked)
+        if node in self.groups.flattening:
             return np.asarray(self.live[node].reshape(-1, channel_count(source)).any(axis=0))
         return self.live[node] if source in tied_inputs(node) else np.array(True)
 
-    def _choose(self, group: list[Node]) -> None:
-        """Tied tensors keep the same channels."""
-        keep = np.logical_or.reduce([self.live[node] for node in group])
-        if not all(map(self._can_shrink, group)):
-            return
-        granule = _WORD if len(keep) % _WORD == 0 else 1
-        count = int(keep.sum())
-        keep[np.flatnonzero(~keep)[: -count % granule if count else granule]] = True
-        if keep.all():
-            return
-        for node in group:
-            self.kept[node] = np.flatnonzero(keep)
-            for user in filter(self._flattens, self.graph.users[node]):
-                self.kept[user] = np.flatnonzero(np.resize(keep, channel_count(user)))
+    def _kept(self, group: Group, needed: Array) -> Array:
+        readers = [user for node in group.members for user in self.graph.users[node] if node not in tied_inputs(user)]
+        only_picked = all(picked_channels(reader) is not None for reader in readers)  # then a copy may go
+        granule = _WORD if group.count % _WORD == 0 and not only_picked else 1
+        count = int(needed.sum())
+        spare = np.flatnonzero(~needed)[: -count % granule if count else granule]
+        return np.union1d(np.flatnonzero(needed), spare)
 
-    def _can_shrink(self, node: Node) -> bool:
-        readers = self.graph.users[node]
-        followed = all(mixes_channels(user) or node in tied_inputs(user) or self._flattens(user) for user in readers)
-        return followed and (mixes_channels(node) or bool(tied_inputs(node)))
-
-    def prune(self, node: Node, inputs: tuple[Node, ...]) -> Node:
-        op, kept = node.op, self.kept.get(node)
-        if isinstance(op, Conv2D | Dense):
-            filters = self._simplified(op, node) if self._is_weighted(node) else op.filters
-            if mixes_channels(node) and node.inputs[0] in self.kept:
-                filters = filters.inputs(self.kept[node.inputs[0]])
-            if kept is not None:
-                filters = filters.outputs(kept)
-            op = op if filters is op.filters else replace(op, filters=filters)
-        if kept is not None and not mixes_channels(node):
-            op = with_channel_count(op, len(kept))
-            inputs = tuple(_narrowed(source, kept) if source in tied_inputs(node) else source for source in inputs)
-        return node if op is node.op and inputs == node.inputs else node.derive(op, *inputs)
+    def _operator(self, node: Node) -> Op:
+        if isinstance(op := node.op, Conv2D | Dense) and self._is_weighted(node):
+            filters = self._simplified(op, node)
+            return op if filters is op.filters else replace(op, filters=filters)
+        return op
 
     def _simplified(self, op: Conv2D | Dense, node: Node) -> Filters:
         """The same live results from filters that read only live channels."""
@@ -133,7 +125,3 @@ class _Pruner:
             steady = 4 * (value - rescale.zero_point)
         bias = np.where(idle, steady * self.live[node], bias)
         return Filters(weights.reshape(filters.weights.shape), ints(bias), filters.input_zero_point, rescale)
-
-
-def _narrowed(node: Node, kept: Array) -> Node:
-    return node if node.constant is None else node.derive(Const(node.constant[..., kept]))

@@ -1,38 +1,75 @@
-"""Moves explicit padding into the window that reads it."""
+"""Moves explicit padding into the operator that reads it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from mcugen.ir import Graph, Node, rewrite
-from mcugen.ops.linear import Conv2D
+import numpy as np
+
+from mcugen.ir import Graph, Node, Shape
+from mcugen.ops.linear import Conv2D, Dense
 from mcugen.ops.movement import Pad
 from mcugen.ops.pool import MaxPool2D
 from mcugen.ops.window import NHWC, reorder
+from mcugen.passes.chains import Chain, Writer, rewrite_chains
 from mcugen.passes.pipeline import Pass, PassContext
+from mcugen.passes.views import View
 
 
 class FoldPadding(Pass):
-    """Fold PAD into the next convolution or max pool, where that is exact."""
+    """Fold a pad into the window or the weights of the layer that reads it, where that is exact."""
 
     name = "fold-padding"
 
     def run(self, graph: Graph, context: PassContext) -> Graph:
-        return rewrite(graph, _fold)
+        return rewrite_chains(graph, _fold) if any(isinstance(node.op, Pad) for node in graph.nodes) else graph
 
 
-def _fold(node: Node, original: Node) -> Node | None:
-    op = node.op
-    if not isinstance(op, Conv2D | MaxPool2D) or not isinstance(pad := node.inputs[0].op, Pad):
+def _fold(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain | None:
+    if not isinstance(op := node.op, Conv2D | MaxPool2D | Dense):
         return None
-    # A convolution pads with its zero point. To a max pool, all up to its lower clamp is the same as padding.
-    if not (pad.value == op.filters.input_zero_point if isinstance(op, Conv2D) else pad.value <= op.low):
+    (operand,), pads = operands, []
+    while isinstance(pad := operand.source.op, Pad) and _is_neutral(pad, op) and (moved := _moved(pad, operand)):
+        before, after, unpadded = moved
+        if (padded := _with_padding(op, before, after)) is None:
+            break
+        pads.append(operand.source)
+        op, operand = padded, unpadded
+    return Chain.of(node.derive(op, writer.node(operand), absorbing=pads)) if pads else None
+
+
+def _is_neutral(pad: Pad, op: Conv2D | MaxPool2D | Dense) -> bool:
+    """A sum ignores its zero point. To a max pool, all up to its lower clamp is the same as padding."""
+    return pad.value <= op.low if isinstance(op, MaxPool2D) else pad.value == op.filters.input_zero_point
+
+
+def _moved(pad: Pad, operand: Chain) -> tuple[Shape, Shape, Chain] | None:
+    """The padding along the operand's axes, and the operand without it, if the chain moves only whole axes."""
+    (source,), rank = operand.source.inputs, len(operand.view.shape)
+    pieces = operand.view.pieces(operand.source.type.shape)
+    places = {piece.source_axis: piece.axis for piece in pieces or ()}
+    if pieces is None or not len(pieces) == len(places) == len(set(places.values())):
         return None
-    before, after = reorder(pad.before, op.input_layout, NHWC), reorder(pad.after, op.input_layout, NHWC)
-    if before[0] or before[3] or after[0] or after[3]:
+    before, after = [0] * rank, [0] * rank
+    for source_axis, axis in places.items():
+        before[axis], after[axis] = pad.before[source_axis], pad.after[source_axis]
+    shape = tuple(size - a - b for size, a, b in zip(operand.view.shape, before, after, strict=True))
+    view = View.transposing(source.type.shape, tuple(places)).reshaped(shape)
+    return tuple(before), tuple(after), Chain(source, view, operand.origins)
+
+
+def _with_padding(op: Conv2D | MaxPool2D | Dense, before: Shape, after: Shape) -> Conv2D | MaxPool2D | Dense | None:
+    if not isinstance(op, Dense):
+        (n, top, left, first), (m, bottom, right, last) = (reorder(a, op.input_layout, NHWC) for a in (before, after))
+        window = replace(
+            op.window,
+            before=(op.window.before[0] + top, op.window.before[1] + left),
+            after=(op.window.after[0] + bottom, op.window.after[1] + right),
+        )
+        op, before, after = replace(op, window=window), (n, first), (m, last)
+    if any(before[:-1] + after[:-1]):
         return None
-    window = replace(
-        op.window,
-        before=(op.window.before[0] + before[1], op.window.before[1] + before[2]),
-        after=(op.window.after[0] + after[1], op.window.after[1] + after[2]),
-    )
-    folded = node.derive(replace(op, window=window), *node.inputs[0].inputs, absorbing=node.inputs)
-    return _fold(folded, original) or folded
+    if not before[-1] + after[-1]:
+        return op
+    if isinstance(op, MaxPool2D) or (isinstance(op, Conv2D) and op.groups > 1):
+        return None
+    return replace(op, filters=op.filters.inputs(np.arange(before[-1], op.filters.weights.shape[-1] - after[-1])))

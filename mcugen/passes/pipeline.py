@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
+from mcugen.errors import UsageError
 from mcugen.ir import Graph
+from mcugen.passes.desired import DesiredLayouts
 from mcugen.targets import Target
 
 
@@ -15,18 +17,50 @@ class PassContext:
 
     target: Target
     fold_edges: bool = True
+    layouts: DesiredLayouts = field(default_factory=DesiredLayouts)
+    input_layout: str | None = None
+    output_layout: str | None = None
 
 
 class Pass(ABC):
-    """Maps a graph to a new graph that gives the same bytes."""
+    """Maps a graph to a new graph that gives the same bytes. The docstring's first line describes it to users."""
 
     name: ClassVar[str]
+    needs: ClassVar[tuple[str, ...]] = ()  # passes that must come earlier in the list
 
     @abstractmethod
     def run(self, graph: Graph, context: PassContext) -> Graph: ...
 
 
-def run_passes(graph: Graph, passes: Sequence[Pass], context: PassContext) -> Graph:
+class Instrument:
+    """Sees the graph before and after each pass."""
+
+    def before(self, step: Pass, graph: Graph) -> None:
+        pass
+
+    def after(self, step: Pass, graph: Graph) -> None:
+        pass
+
+
+def check_needs(passes: Sequence[Pass]) -> None:
+    earlier: set[str] = set()
     for step in passes:
-        graph = step.run(graph, context)
+        if missing := [name for name in step.needs if name not in earlier]:
+            raise UsageError(f"the pass {step.name} needs {missing[0]}. Add {missing[0]} before it in the list.")
+        earlier.add(step.name)
+
+
+def run_passes(
+    graph: Graph, passes: Sequence[Pass], context: PassContext, instruments: Sequence[Instrument] = ()
+) -> Graph:
+    """Instruments nest: the last one is nearest to the pass."""
+    for step in passes:
+        for instrument in instruments:
+            instrument.before(step, graph)
+        result: object = step.run(graph, context)
+        if not isinstance(result, Graph):
+            raise UsageError(f"the pass {step.name} returned {type(result).__name__}. It must return a Graph.")
+        graph = result
+        for instrument in reversed(instruments):
+            instrument.after(step, graph)
     return graph

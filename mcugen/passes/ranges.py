@@ -10,7 +10,7 @@ from mcugen.ops.elementwise import Lookup
 from mcugen.ops.linear import Conv2D, Dense
 from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
 from mcugen.ops.pool import Pool2D
-from mcugen.passes.channels import channel_count, has_channels_last, tied_inputs
+from mcugen.passes.channels import channel_count, has_channels_last, joins_channels, picked_channels, tied_inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +90,10 @@ def _bounds(node: Node, sources: list[Range]) -> Range:
         return Range.of(op.table[np.clip(values, sources[0].low, sources[0].high) + 128])
     if isinstance(op, Reshape) and channel_count(node) % len(sources[0].low) == 0:
         return Range(*(np.resize(bound, channel_count(node)) for bound in (sources[0].low, sources[0].high)))
-    if isinstance(op, Concat) and op.axis == node.type.rank - 1:
+    if joins_channels(node):
         return Range(np.concatenate([part.low for part in sources]), np.concatenate([part.high for part in sources]))
+    if (picked := picked_channels(node)) is not None:
+        return Range(sources[0].low[picked], sources[0].high[picked])
     if not tied_inputs(node):
         return _anything(node)
     bounds = [bound for source in sources for bound in (source.low, source.high)]

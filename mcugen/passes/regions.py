@@ -1,24 +1,32 @@
-"""Groups nodes that must all change in the same way."""
+"""Groups things that must all change in the same way."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable
+from typing import Generic, TypeVar
 
-from mcugen.ir import Node
+T = TypeVar("T", bound=Hashable)
 
 
-def connected(nodes: Sequence[Node], links: Iterable[tuple[Node, Node]]) -> list[list[Node]]:
-    """The connected sets of `nodes`. Sets and their members keep the order given."""
-    leader = {node: node for node in nodes}
+class Partition(Generic[T]):
+    """Disjoint sets. Whatever has not been joined is a set of its own."""
 
-    def find(node: Node) -> Node:
-        while leader[node] is not node:
-            leader[node] = leader[leader[node]]
-            node = leader[node]
-        return node
+    def __init__(self, links: Iterable[tuple[T, T]] = ()) -> None:
+        self._parent: dict[T, T] = {}
+        for one, other in links:
+            self.join(one, other)
 
-    for one, other in links:
-        leader[find(one)] = find(other)
-    sets = defaultdict(list)
-    for node in nodes:
-        sets[find(node)].append(node)
-    return list(sets.values())
+    def leader(self, item: T) -> T:
+        while (parent := self._parent.get(item, item)) != item:
+            self._parent[item] = self._parent.get(parent, parent)
+            item = self._parent[item]
+        return item
+
+    def join(self, one: T, other: T) -> None:
+        self._parent[self.leader(one)] = self.leader(other)
+
+    def sets(self, items: Iterable[T]) -> list[list[T]]:
+        """The sets and their members keep the order given."""
+        members = defaultdict(list)
+        for item in items:
+            members[self.leader(item)].append(item)
+        return list(members.values())

@@ -1,0 +1,89 @@
+"""Lets kernels read and write by strides, in place of a transpose next to them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mcugen.ir import Graph, Node, Op, Shape
+from mcugen.ops.linear import Conv2D, Dense, Filters
+from mcugen.ops.window import Window, WindowOp
+from mcugen.passes.chains import Chain, Edge, Writer, find_edges, rewrite_chains
+from mcugen.passes.pipeline import Pass, PassContext
+from mcugen.passes.views import Run, View
+
+
+class AbsorbTransposes(Pass):
+    """Let convolutions, pools and dense layers read and write their neighbours' axis order in place."""
+
+    name = "absorb-transposes"
+    needs = ("propagate-layouts",)
+
+    def run(self, graph: Graph, context: PassContext) -> Graph:
+        edges = list(find_edges(graph))
+        if all(edge.chain.view.is_plain for edge in edges):
+            return graph
+        # Reading by strides is the cheaper, and serves one reader alone, so only the other readers have a say.
+        demands: dict[Node, list[Edge]] = defaultdict(list)
+        for edge in edges:
+            reader = edge.reader
+            if not (reader and context.layouts.is_flexible(reader) and _reading(reader.op, edge.chain)):
+                demands[edge.chain.source].append(edge)
+
+        def step(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain | None:
+            if not context.layouts.is_flexible(node):
+                return None
+            op, operand, perm = node.op, operands[0], _most_wanted(node, demands[node])
+            if perm and isinstance(op, Dense):
+                extra = 4 - node.type.rank
+                op, operand = _as_convolution(op.filters), operand.reshaped((1,) * extra + operand.view.shape)
+                perm = (*range(extra), *(axis + extra for axis in perm))
+            op, operand = _reading(op, operand) or (op, operand)
+            if perm and isinstance(op, WindowOp):
+                op = replace(op, output_layout="".join(op.output_layout[axis] for axis in perm))
+            new = writer.apply(node, op, [operand])
+            return (Chain.undoing(new, perm) if perm else Chain.of(new)).reshaped(node.type.shape)
+
+        return rewrite_chains(graph, step)
+
+
+def _most_wanted(node: Node, edges: Sequence[Edge]) -> Shape | None:
+    """The transpose of the node's result that spares the most readers a copy."""
+    if node.type.rank > 4:
+        return None
+    votes: Counter[Shape | None] = Counter({None: 0})
+    for view in {edge.chain.view.runs: edge.chain.view for edge in edges}.values():
+        if view.is_plain:
+            votes[None] += 1
+        elif order := view.inverted(node.type.shape).memory_order(view.shape):
+            votes[order] += 1
+    return votes.most_common(1)[0][0]
+
+
+def _reading(op: Op, operand: Chain) -> tuple[Op, Chain] | None:
+    """The operator that reads the operand's source where it lies, and its plain operand."""
+    if operand.view.is_plain:
+        return op, operand
+    if isinstance(op, Dense):
+        return _dense_reading(op.filters, operand)
+    order = operand.view.memory_order(operand.source.type.shape)
+    if order is None or not isinstance(op, WindowOp) or (plain := operand.transposed(order)) is None:
+        return None
+    return replace(op, input_layout="".join(op.input_layout[axis] for axis in order)), plain
+
+
+def _dense_reading(filters: Filters, operand: Chain) -> tuple[Op, Chain] | None:
+    if tidy := operand.view.sorted_last():
+        view, indices = tidy
+        return _reading(Dense(filters.inputs(indices.argsort())), replace(operand, view=view))
+    # As a convolution it can step through two runs of rows, as N and W, and two runs of columns, as H and C.
+    depth = operand.view.shape[-1]
+    axes = operand.view.reshaped((operand.source.type.count // depth, depth)).axes
+    if axes is None or any(len(runs) > 2 for runs in axes):
+        return None
+    (n, w), (h, c) = ((Run(1, 0), Run(1, 0), *runs)[-2:] for runs in axes)
+    image = View.of((n.size, h.size, w.size, c.size), (n, h, w, c))
+    return _reading(_as_convolution(filters, h.size), replace(operand, view=image))
+
+
+def _as_convolution(filters: Filters, rows: int = 1) -> Conv2D:
+    return Conv2D(Window((rows, 1)), replace(filters, weights=filters.weights.reshape(filters.count, rows, 1, -1)))

@@ -1,0 +1,80 @@
+"""The passes that have a name, and the list that runs by default."""
+
+from collections.abc import Iterable, Sequence
+
+from mcugen.errors import UsageError
+from mcugen.ir import Graph
+from mcugen.passes.absorb import AbsorbTransposes
+from mcugen.passes.choose import ChooseLayouts
+from mcugen.passes.clamps import FoldClamps
+from mcugen.passes.constant_channels import RemoveConstantChannels
+from mcugen.passes.constants import FoldConstants
+from mcugen.passes.dead import RemoveDead
+from mcugen.passes.duplicates import MergeDuplicates
+from mcugen.passes.edges import FoldEdges
+from mcugen.passes.lookups import FuseLookups
+from mcugen.passes.padding import FoldPadding
+from mcugen.passes.pipeline import Pass, PassContext, check_needs
+from mcugen.passes.ports import ConvertPorts
+from mcugen.passes.propagate import EliminateTransposes, PropagateLayouts
+from mcugen.passes.shuffles import PermuteWeights
+from mcugen.passes.slices import FuseSlices
+from mcugen.passes.text import change_text
+
+# Channel passes work on the last axis, so they run before the user's layouts apply.
+_DEFAULT_ORDER: tuple[Pass, ...] = (
+    RemoveDead(),
+    FoldEdges(),
+    ConvertPorts(),
+    FoldConstants(),
+    EliminateTransposes(),
+    MergeDuplicates(),
+    PropagateLayouts(),
+    FuseSlices(),
+    FuseLookups(),
+    FoldClamps(),
+    FoldPadding(),
+    PermuteWeights(),
+    RemoveConstantChannels(),
+    ChooseLayouts(),
+    PropagateLayouts(),
+    AbsorbTransposes(),
+)
+PASSES = {step.name: step for step in _DEFAULT_ORDER}
+DEFAULT_PASSES = tuple(step.name for step in _DEFAULT_ORDER)
+
+# The passes that carry out an option, with the option and the way to do without it.
+_OPTIONS = {
+    FoldEdges.name: ("--io fold", "use --io keep"),
+    ConvertPorts.name: ("--input-layout or --output-layout", "leave the option out"),
+    ChooseLayouts.name: ("--layout", "leave the option out"),
+}
+
+
+def find_passes(wanted: str | Iterable[str | Pass] | None) -> list[Pass]:
+    """From names and the user's own passes. One string holds names with commas between them, or "none"."""
+    if wanted is None:
+        wanted = DEFAULT_PASSES
+    if isinstance(wanted, str):
+        wanted = [name.strip() for name in wanted.split(",")]
+    entries = list(wanted)
+    passes = [] if entries == ["none"] else list(map(_find, entries))
+    check_needs(passes)
+    return passes
+
+
+def _find(entry: object) -> Pass:
+    if isinstance(entry, Pass) and isinstance(getattr(entry, "name", None), str):
+        return entry
+    if not isinstance(entry, str):
+        raise UsageError(f"{entry!r} is no pass. Give a name, or an instance of a subclass of Pass that sets `name`.")
+    if entry not in PASSES:
+        raise UsageError(f"there is no pass {entry!r}. Give none alone, or choose from: {', '.join(PASSES)}")
+    return PASSES[entry]
+
+
+def check_options(graph: Graph, passes: Sequence[Pass], context: PassContext) -> None:
+    """An option is never ignored in silence because its pass is not in the list."""
+    for name, (option, otherwise) in _OPTIONS.items():
+        if all(step.name != name for step in passes) and change_text(graph, PASSES[name].run(graph, context)):
+            raise UsageError(f"{option} needs the pass {name}. Add it to the list of passes, or {otherwise}.")

@@ -1,0 +1,135 @@
+"""Sees each run of reshapes and transposes as one step, and writes it back in a normal form."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from mcugen.ir import Const, Graph, Node, Op, Origin, Shape
+from mcugen.ops.movement import Reshape, Transpose
+from mcugen.passes.rebuild import with_results
+from mcugen.passes.views import View, inverse, permuted
+
+_MOST_ORIGINS = 12  # enough for a report, and it keeps long chains linear
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A view of a node."""
+
+    source: Node
+    view: View
+    origins: tuple[Origin, ...] = ()
+
+    @staticmethod
+    def of(node: Node) -> "Chain":
+        return Chain(node, View.plain(node.type.shape))
+
+    @staticmethod
+    def undoing(node: Node, perm: Shape) -> "Chain":
+        """The tensor that `node` holds transposed by `perm`."""
+        return Chain(node, View.transposing(node.type.shape, inverse(perm)))
+
+    def reshaped(self, shape: Shape) -> "Chain":
+        return replace(self, view=self.view.reshaped(shape))
+
+    def transposed(self, perm: Shape) -> "Chain | None":
+        view = self.view.transposed(perm)
+        return replace(self, view=view) if view else None
+
+    def then(self, node: Node) -> "Chain | None":
+        """With a Reshape or Transpose node at its end."""
+        longer = self.transposed(node.op.perm) if isinstance(node.op, Transpose) else self.reshaped(node.type.shape)
+        return longer and replace(longer, origins=(*self.origins, *node.origins)[-_MOST_ORIGINS:])
+
+
+class Edge(NamedTuple):
+    """An operand or a result, with the chain that leads to it."""
+
+    chain: Chain
+    reader: Node | None  # None for a result
+
+
+def is_link(node: Node) -> bool:
+    return isinstance(node.op, Reshape | Transpose)
+
+
+def find_chains(graph: Graph) -> dict[Node, Chain]:
+    chains: dict[Node, Chain] = {}
+    for node in graph.nodes:
+        longer = is_link(node) and (chains[node.inputs[0]].then(node) or Chain.of(node.inputs[0]).then(node))
+        chains[node] = longer or Chain.of(node)
+    return chains
+
+
+def find_edges(graph: Graph) -> Iterator[Edge]:
+    """Constants are left out: they take any order at no cost."""
+    chains = find_chains(graph)
+    operands = ((source, node) for node in graph.nodes if not is_link(node) for source in node.inputs)
+    for end, reader in (*operands, *((node, None) for node in graph.results)):
+        if chains[end].source.constant is None:
+            yield Edge(chains[end], reader)
+
+
+class Writer:
+    """Turns chains into nodes. Chains that put one source in one order share their copy."""
+
+    def __init__(self) -> None:
+        self._nodes: dict[tuple[Node, View], Node] = {}
+        self._copies: dict[tuple[Node, object], Node] = {}
+
+    def node(self, chain: Chain) -> Node:
+        key = chain.source, chain.view
+        if key not in self._nodes:
+            order = chain.source, chain.view.runs
+            if order not in self._copies:
+                self._copies[order] = _reordered(chain)
+            self._nodes[key] = _reshaped(self._copies[order], chain.view.shape, chain)
+        return self._nodes[key]
+
+    def transposed(self, chain: Chain, perm: Shape) -> Chain:
+        return chain.transposed(perm) or Chain(self.node(chain), View.transposing(chain.view.shape, perm))
+
+    def apply(self, node: Node, op: Op, operands: Sequence[Chain]) -> Node:
+        """What takes the place of `node`."""
+        inputs = tuple(map(self.node, operands))
+        return node if op is node.op and inputs == node.inputs else Node(op, inputs, node.origins)
+
+
+# Given an operator other than a link and its operands in the new graph: its result there, or None to keep it.
+Step: TypeAlias = Callable[[Node, Sequence[Chain], Writer], Chain | None]
+
+
+def rewrite_chains(graph: Graph, step: Step, result: Callable[[Chain, Writer], Chain] | None = None) -> Graph:
+    """Reshapes and transposes are put off until an operator or a result needs them."""
+    writer = Writer()
+    held: dict[Node, Chain] = {}
+    for node in graph.nodes:
+        operands = [held[source] for source in node.inputs]
+        if is_link(node):
+            chain = operands[0].then(node) or Chain.of(writer.node(operands[0])).then(node)
+        else:
+            chain = step(node, operands, writer)
+        held[node] = chain or Chain.of(writer.apply(node, node.op, operands))
+    return with_results(graph, lambda node: writer.node(result(held[node], writer) if result else held[node]))
+
+
+def _emit(op: Op, source: Node, chain: Chain) -> Node:
+    if source.constant is not None:
+        return Node(Const(np.array(op.evaluate(source.constant), order="C")))
+    return Node(op, (source,), tuple(sorted(set(chain.origins))))
+
+
+def _reshaped(node: Node, shape: Shape, chain: Chain) -> Node:
+    return node if node.type.shape == shape else _emit(Reshape(shape), node, chain)
+
+
+def _reordered(chain: Chain) -> Node:
+    source, view = chain.source, chain.view
+    if view.is_plain:
+        return source
+    shape, order = view.shape, view.memory_order(source.type.shape)
+    if order is None:
+        shape, order = tuple(run.size for run in view.runs), view.run_order
+    return _emit(Transpose(inverse(order)), _reshaped(source, permuted(shape, order), chain), chain)

@@ -1,0 +1,50 @@
+"""Moves a separate activation into the clamp that a layer has anyway."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mcugen.fixedpoint import ints
+from mcugen.ir import INT8, Array, Graph, Node, Op, rewrite
+from mcugen.ops.elementwise import EVERY_INT8, Add, Lookup, Mul
+from mcugen.ops.linear import Conv2D, Dense
+from mcugen.ops.pool import Pool2D
+from mcugen.ops.reduce import Sum
+from mcugen.passes.pipeline import Pass, PassContext
+
+
+class FoldClamps(Pass):
+    """Fold a table that only clamps, such as a ReLU, into the layer before it."""
+
+    name = "fold-clamps"
+
+    def run(self, graph: Graph, context: PassContext) -> Graph:
+        def fold(node: Node, original: Node) -> Node | None:
+            if not isinstance(node.op, Lookup) or node.type.dtype != INT8 or not graph.has_one_use(original.inputs[0]):
+                return None
+            (source,) = node.inputs
+            op = _clamped(source.op, node.op.table)
+            return source.derive(op, *source.inputs, absorbing=[node]) if op else None
+
+        return rewrite(graph, fold)
+
+
+def _clamped(op: Op, table: Array) -> Op | None:
+    if isinstance(op, Pool2D) and (bounds := _one_clamp(op.low, op.high, table)):
+        return replace(op, low=bounds[0], high=bounds[1])
+    if not isinstance(op, Conv2D | Dense | Add | Mul | Sum):
+        return None
+    rescale = op.filters.rescale if isinstance(op, Conv2D | Dense) else op.rescale
+    if not (bounds := _one_clamp(rescale.low, rescale.high, table)):
+        return None
+    rescale = replace(rescale, low=bounds[0], high=bounds[1])
+    if isinstance(op, Conv2D | Dense):
+        return replace(op, filters=replace(op.filters, rescale=rescale))
+    return replace(op, rescale=rescale)
+
+
+def _one_clamp(low: int, high: int, table: Array) -> tuple[int, int] | None:
+    """The bounds that do the work of a clamp and then the table."""
+    both = table[np.clip(ints(EVERY_INT8), low, high) + 128]
+    bounds = int(both[0]), int(both[-1])
+    return bounds if np.array_equal(both, np.clip(EVERY_INT8, *bounds)) else None

@@ -1,0 +1,128 @@
+"""Changes which channels tensors hold, or in what order, by changing the weights round them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mcugen.ir import Array, Const, Graph, Node, Op
+from mcugen.ops.linear import Conv2D, Dense
+from mcugen.ops.movement import Reshape, Slice, keeps_everything
+from mcugen.passes.channels import (
+    channel_count,
+    flattens_for_dense,
+    joins_channels,
+    mixes_channels,
+    picked_channels,
+    tied_inputs,
+)
+from mcugen.passes.rebuild import rebuild
+from mcugen.passes.regions import Partition
+from mcugen.passes.slices import picking
+
+
+@dataclass(eq=False)
+class Group:
+    """Tensors that are tied channel for channel."""
+
+    members: list[Node]
+    is_free: bool  # all that writes or reads the group can follow a change
+    channels: Array | None = None  # once decided: for each new channel, the old one
+
+    @property
+    def count(self) -> int:
+        return channel_count(self.members[0])
+
+    @cached_property
+    def heads(self) -> list[Node]:
+        """The members that make channels, not hand them on."""
+        return [node for node in self.members if not tied_inputs(node)]
+
+    @property
+    def is_made_by_weights(self) -> bool:
+        return self.is_free and all(map(mixes_channels, self.heads))
+
+
+class Groups:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        ties = ((node, source) for node in graph.nodes for source in tied_inputs(node) if source.constant is None)
+        self.all = [Group(members, True) for members in Partition(ties).sets(graph.nodes)]
+        self.of: Mapping[Node, Group] = {node: group for group in self.all for node in group.members}
+        self.flattening = frozenset(node for node in graph.nodes if flattens_for_dense(node, graph))
+        for group in self.all:
+            heads = group.heads
+            # A join has the channels of its parts, so it cannot also match another head.
+            is_one_join = len(heads) == 1 and joins_channels(heads[0])
+            is_written = is_one_join or all(mixes_channels(n) or picked_channels(n) is not None for n in heads)
+            group.is_free = bool(heads) and is_written and all(map(self._readers_follow, group.members))
+        for node in reversed(graph.nodes):
+            if joins_channels(node) and not self.of[node].is_free:
+                for part in node.inputs:
+                    self.of[part].is_free = False
+
+    def _readers_follow(self, node: Node) -> bool:
+        return not self.graph.is_result(node) and all(
+            mixes_channels(user)
+            or joins_channels(user)
+            or node in tied_inputs(user)
+            or user in self.flattening
+            or picked_channels(user) is not None
+            for user in self.graph.users[node]
+        )
+
+    def channels(self, node: Node) -> Array:
+        """Settles the node's channels: those that were not decided stay as they are."""
+        group = self.of[node]
+        if group.channels is None:
+            group.channels = np.arange(group.count)
+        return group.channels
+
+    def follow(self, node: Node) -> None:
+        """Settles a join or a flatten by its inputs. Call it on every node, inputs first."""
+        if joins_channels(node) or node in self.flattening:
+            parts = node.inputs
+            if node in self.flattening:
+                parts *= channel_count(node) // channel_count(parts[0])
+            starts = np.cumsum([0, *map(channel_count, parts)])
+            placed = (self.channels(part) + start for part, start in zip(parts, starts, strict=False))
+            self.of[node].channels = np.concatenate(list(placed))
+
+    def apply(self, operator: Callable[[Node], Op] = lambda node: node.op) -> Graph:
+        """The graph with the channels as decided. `operator` may first give a node other weights."""
+        return rebuild(self.graph, lambda node, inputs: self._rebuilt(node, operator(node), inputs))
+
+    def _changed(self, node: Node) -> Array | None:
+        channels = self.of[node].channels
+        return None if channels is None or np.array_equal(channels, np.arange(channel_count(node))) else channels
+
+    def _rebuilt(self, node: Node, op: Op, inputs: tuple[Node, ...]) -> Node:
+        own, read = self._changed(node), self._changed(node.inputs[0]) if inputs else None
+        if (picked := picked_channels(node)) is not None and (own is not None or read is not None):
+            places = np.zeros(channel_count(node.inputs[0]), int)
+            places[self.channels(node.inputs[0])] = np.arange(channel_count(inputs[0]))
+            op = picking(inputs[0].type.shape, node.type.rank - 1, tuple(places[picked[self.channels(node)]].tolist()))
+            if keeps_everything(op, inputs[0].type.shape):
+                return inputs[0]
+        elif isinstance(op, Conv2D | Dense) and mixes_channels(node) and read is not None:
+            op = replace(op, filters=op.filters.inputs(read))
+        if own is not None and picked is None:
+            op = _with_channels(op, own, is_tied=bool(tied := tied_inputs(node)))
+            pairs = zip(node.inputs, inputs, strict=True)
+            inputs = tuple(
+                _narrowed(new, own) if old in tied and old.constant is not None else new for old, new in pairs
+            )
+        return node if op is node.op and inputs == node.inputs else Node(op, inputs, node.origins)
+
+
+def _with_channels(op: Op, channels: Array, is_tied: bool) -> Op:
+    if isinstance(op, Conv2D) and is_tied:
+        return replace(op, filters=op.filters.outputs(channels), groups=len(channels))
+    if isinstance(op, Conv2D | Dense):
+        return replace(op, filters=op.filters.outputs(channels))
+    return replace(op, shape=(*op.shape[:-1], len(channels))) if isinstance(op, Reshape | Slice) else op
+
+
+def _narrowed(node: Node, channels: Array) -> Node:
+    return node.derive(Const(np.take(node.op.evaluate(), channels, axis=-1)))

@@ -1,0 +1,103 @@
+"""Moves every reordering of channels into the weights before or after it."""
+
+from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mcugen.ir import Array, Graph, Node
+from mcugen.ops.movement import Take
+from mcugen.passes.chains import Chain, Writer, rewrite_chains
+from mcugen.passes.channels import picked_channels
+from mcugen.passes.groups import Groups
+from mcugen.passes.pipeline import Pass, PassContext
+from mcugen.passes.views import View
+
+
+class PermuteWeights(Pass):
+    """Move channel shuffles, and the transpose before a flatten, into the weights of the layers round them."""
+
+    name = "permute-weights"
+    needs = ("propagate-layouts",)
+
+    def run(self, graph: Graph, context: PassContext) -> Graph:
+        for split in (_at_reader, _at_source):
+            # A Take that stayed would cost more than its transpose did, so try all, and make only those that go.
+            trial = _Exposer(split)
+            groups = _ordered(trial.run(graph))
+            staying = {index for index, take in trial.takes.items() if not _vanishes(take, groups)}
+            if staying:
+                groups = _ordered(_Exposer(split, staying).run(graph))
+            graph = groups.apply()
+        return graph
+
+
+class _Split(NamedTuple):
+    """A chain as three steps, of which the middle one only reorders channels."""
+
+    before: Chain
+    indices: Array
+    after: View
+
+
+def _at_reader(chain: Chain) -> _Split | None:
+    tidy = chain.view.sorted_last()
+    return tidy and _Split(replace(chain, view=tidy[0]), tidy[1], View.plain(chain.view.shape))
+
+
+def _at_source(chain: Chain) -> _Split | None:
+    tidy = chain.view.inverted(chain.source.type.shape).sorted_last()
+    return tidy and _Split(Chain.of(chain.source), tidy[1].argsort(), tidy[0].inverted(chain.view.shape))
+
+
+class _Exposer:
+    """Writes the part of each chain that reorders channels as a Take. They are numbered as they are met."""
+
+    def __init__(self, split: Callable[[Chain], _Split | None], skipped: Container[int] = ()) -> None:
+        self.takes: dict[int, Node] = {}
+        self._split, self._skipped = split, skipped
+        self._met = 0
+        self._made: dict[Chain, Chain] = {}
+
+    def run(self, graph: Graph) -> Graph:
+        def step(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain:
+            return Chain.of(writer.apply(node, node.op, [self._exposed(operand, writer) for operand in operands]))
+
+        exposed = rewrite_chains(graph, step, self._exposed)
+        return exposed if self.takes else graph
+
+    def _exposed(self, chain: Chain, writer: Writer) -> Chain:
+        if chain not in self._made:
+            self._made[chain] = chain
+            split = None if chain.view.is_plain or chain.source.constant is not None else self._split(chain)
+            self._met += split is not None
+            if split and self._met not in self._skipped:
+                source = writer.node(split.before)
+                take = Take(source.type.rank - 1, tuple(split.indices.tolist()))
+                self.takes[self._met] = Node(take, (source,), tuple(sorted(set(chain.origins))))
+                self._made[chain] = replace(chain, source=self.takes[self._met], view=split.after)
+        return self._made[chain]
+
+
+def _ordered(graph: Graph) -> Groups:
+    """Orders channels so that each pick reads upwards. One that picks them all then does nothing."""
+    groups = Groups(graph)
+    for node in graph.nodes:
+        groups.follow(node)
+        if (picked := picked_channels(node)) is None:
+            continue
+        own, source = groups.of[node], groups.of[node.inputs[0]]
+        if own.is_free and own.channels is None and own is not source:
+            own.channels = groups.channels(node.inputs[0]).argsort()[picked].argsort(kind="stable")
+        elif source.channels is None and own is not source and source.is_made_by_weights:
+            wanted = picked[groups.channels(node)].tolist()
+            if (np.diff(wanted) != 1).any():
+                source.channels = np.array(list(dict.fromkeys([*wanted, *range(source.count)])))
+        groups.channels(node)
+    return groups
+
+
+def _vanishes(take: Node, groups: Groups) -> bool:
+    picked = picked_channels(take)
+    return picked is not None and np.array_equal(picked[groups.channels(take)], groups.channels(take.inputs[0]))

@@ -121,3 +121,38 @@ def tanh(values: ArrayLike, integer_bits: int) -> Ints:
     x = ints(values)
     doubled = _two_over_one_plus(exp_of_negative(-np.abs(x), integer_bits + 1))
     return ints(np.sign(x) * saturate32((doubled - fraction(1, 2)) << 2))
+
+
+def bit_length(values: ArrayLike) -> Ints:
+    """Of values that are not negative."""
+    return ints(np.frexp(ints(values))[1])
+
+
+def inverse_sqrt(values: ArrayLike) -> tuple[Ints, Ints]:
+    """1 / sqrt(x) as a multiplier and a shift: five Newton steps. Below 2 it gives 1."""
+    x = np.maximum(ints(values), 2)
+    pairs = (29 - bit_length(x)) >> 1
+    half = (((x << np.maximum(2 * pairs, 0) >> np.maximum(-2 * pairs, 0)) >> 1) + 1) >> 1
+    root = ints(fraction(1, 3))
+    for _ in range(5):
+        cube = saturate32(doubling_high_mul(doubling_high_mul(root, root), root) << 6)
+        root = saturate32((doubling_high_mul(fraction(1.5, 3), root) - doubling_high_mul(half, cube)) << 3)
+    multiplier = doubling_high_mul(root, fraction(math.sqrt(0.5))) << np.maximum(pairs - 11, 0)
+    small = ints(values) < 2
+    return ints(np.where(small, INT32_MAX, multiplier)), ints(np.where(small, 0, np.minimum(pairs - 11, 0)))
+
+
+def logarithm(values: ArrayLike, integer_bits: int) -> Ints:
+    """ln x for x >= 1, with 26 fraction bits: a power of sqrt(2), and a rational function for the rest."""
+    x, mul = ints(values), doubling_high_mul
+    root_half, fourth_root = fraction(math.sqrt(0.5)), 2**0.25
+    spare, spare_below = 31 - bit_length(x), 31 - bit_length(mul(x, root_half))
+    rest = np.minimum(saturate32(mul(x << spare, root_half) << 1), saturate32(x << spare_below))
+    quarters = np.maximum(4 * (integer_bits - spare) - 3, 4 * (integer_bits - spare_below) - 1)
+    centre = fraction(1 / fourth_root)
+    mean, offset = (rest + centre + 1) >> 1, 2 * (rest - centre)
+    square = mul(offset, offset)
+    numerator = mul(offset, rest) + mul(mul(offset, square), fraction(11 / 240 * fourth_root))
+    series = fraction(2 / fourth_root - fourth_root) + offset + mul(fraction(fourth_root / 20), square)
+    reciprocal = one_over_one_plus(mul(mean, series) + mul(fraction(fourth_root / 4), offset))
+    return ints(2 * (mul(quarters << 23, fraction(math.log(2))) + mul(rounding_shift(numerator, 6), reciprocal)))

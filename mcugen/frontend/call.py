@@ -1,17 +1,22 @@
 """What a converter sees of one TFLite operator, and the table of converters."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mcugen.frontend import tensors
 from mcugen.frontend.model import Operator, Tensor
+from mcugen.frontend.simplify import as_table, without_repeats
 from mcugen.frontend.tensors import Blocked
-from mcugen.ir import INT8, Array, Const, DType, Node, Op, Origin, Quant, Shape, require
-from mcugen.ops.elementwise import EVERY_INT8, Lookup
+from mcugen.ir import Array, Const, DType, Node, Op, Origin, Quant, Shape, require
+from mcugen.ops.elementwise import Elementwise, Lookup
+from mcugen.ops.formula import Formula
 from mcugen.ops.movement import Reshape, keeps_everything
+
+_LARGEST_GROWN_CONSTANT = 1 << 16  # elements; more repeats of a few values are cheaper made at run time than stored
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class Call:
     operator: Operator
     origin: Origin
     node_of: Callable[[Tensor], Node]
+    warnings: list[str] = field(default_factory=list, kw_only=True)
 
     def has(self, index: int) -> bool:
         return index < len(self.operator.inputs) and self.operator.inputs[index] is not None
@@ -77,13 +83,31 @@ class Call:
             if tensor.type != self.output.type:
                 raise Blocked(f"it mixes {tensor.type} and {self.output.type}. Export it with one activation type.")
 
+    @property
+    def is_quantized(self) -> bool:
+        return self.output.type in QUANTIZED
+
+    def operands(self) -> tuple[Node, ...]:
+        """All inputs, which must have the output's type."""
+        indices = range(max(len(self.operator.inputs), 1))
+        self.same_type(*indices)
+        return tuple(map(self.input, indices))
+
+    def warn(self, problem: str) -> None:
+        self.warnings.append(f"{self.origin}: {problem}")
+
     def emit(self, op: Op, *inputs: Node) -> Node:
         """A new node. One that reads only constants is evaluated here, which resolves shapes and weights."""
         node = Node(op, inputs, (self.origin,))
-        values = [source.constant for source in inputs]
-        if inputs and all(value is not None for value in values):
-            return node.derive(Const(np.asarray(op.evaluate(*(value for value in values if value is not None)))))
-        return node
+        values = [value for source in inputs if (value := source.constant) is not None]
+        if not inputs or len(values) < len(inputs):
+            return node
+        if node.type.count > max(sum(value.size for value in values), _LARGEST_GROWN_CONSTANT):
+            return node
+        return node.derive(Const(np.asarray(op.evaluate(*values))))
+
+    def literal(self, value: ArrayLike, dtype: DType) -> Node:
+        return Node(Const(np.asarray(value, dtype)), (), (self.origin,))
 
     def reshape(self, node: Node, shape: Shape) -> Node:
         return node if node.type.shape == shape else self.emit(Reshape(shape), node)
@@ -93,15 +117,22 @@ class Call:
         rank = max(node.type.rank for node in nodes)
         return tuple(self.reshape(node, (1,) * (rank - node.type.rank) + node.type.shape) for node in nodes)
 
-    def unary(self, op: Op, node: Node) -> Node:
-        """An elementwise operator of one input: a table where that is int8, and nothing where no value changes."""
-        if node.type.dtype != INT8:
-            return self.emit(op, node)
-        return self.lookup(op.evaluate(EVERY_INT8), node)
+    def elementwise(self, op: Elementwise, *nodes: Node) -> Node:
+        """A table where one int8 tensor decides the result, and nothing where no value changes."""
+        node = self.emit(op, *self.broadcast(*nodes))
+        if node.constant is not None:
+            return node
+        node = without_repeats(node)
+        return as_table(node) or node
+
+    def formula(self, function: str, *operands: Node | float) -> Node:
+        """A number stands for a constant of the first operand's type."""
+        dtype = next(operand.type.dtype for operand in operands if isinstance(operand, Node))
+        nodes = (operand if isinstance(operand, Node) else self.literal(operand, dtype) for operand in operands)
+        return self.elementwise(Formula(function), *nodes)
 
     def lookup(self, table: Array, node: Node) -> Node:
-        lookup = Lookup(table)
-        return node if lookup.is_identity else self.emit(lookup, node)
+        return self.elementwise(Lookup(table), node)
 
     def rearrange(self, op: Op, node: Node) -> Node:
         """A Slice or a Take, and nothing where it picks every element in order."""
@@ -122,7 +153,8 @@ class Converter:
 CONVERTERS: dict[str, Converter] = {}
 
 QUANTIZED = ("int8", "uint8", "int16")
-ANY_TYPE = (*QUANTIZED, "int32", "int64", "float32", "bool")
+PLAIN = ("int32", "int64", "float32")
+ANY_TYPE = (*QUANTIZED, *PLAIN, "bool")
 
 
 def converts(

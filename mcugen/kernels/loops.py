@@ -34,6 +34,16 @@ class Nest:
         terms = [counter if stride == 1 else f"{counter} * {stride}" for counter, stride in strides if stride]
         return " + ".join([str(start), *terms] if start else terms) or "0"
 
+    def unrolled(self, most: int, operands: int) -> tuple["Nest", list[Shape]]:
+        """A nest whose body does several steps of the last loop, and each step's offset in every operand."""
+        if not self.loops:
+            return self, [(0,) * operands]
+        last = self.loops[-1]
+        steps = max(count for count in range(1, most + 1) if last.count % count == 0)
+        wider = Loop(last.counter, last.count // steps, tuple(stride * steps for stride in last.strides))
+        offsets = [tuple(stride * step for stride in last.strides) for step in range(steps)]
+        return Nest(self.loops[:-1] + (wider,) * (wider.count > 1)), offsets
+
 
 def broadcast_strides(tensor: TensorType) -> Shape:
     return tuple(

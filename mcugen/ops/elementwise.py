@@ -6,8 +6,15 @@ import numpy as np
 
 from mcugen import fixedpoint
 from mcugen.fixedpoint import Ints, ints
-from mcugen.ir import INT8, UINT8, Array, DType, Op, TensorType, require
+from mcugen.ir import INT8, UINT8, Array, DType, Op, Shape, TensorType, require
 from mcugen.ops.rescale import Rescale
+
+
+def broadcast_shape(*shapes: Shape) -> Shape:
+    require(len(set(map(len, shapes))) == 1, f"the ranks of {shapes} differ")
+    sizes = [set(axis) - {1} for axis in zip(*shapes, strict=True)]
+    require(all(len(axis) <= 1 for axis in sizes), f"the shapes {shapes} do not broadcast")
+    return tuple(max(axis, default=1) for axis in sizes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +30,8 @@ class Elementwise(Op):
         return {}
 
     def infer(self, *inputs: TensorType) -> TensorType:
-        shapes = [source.shape for source in inputs]
-        require(len(set(map(len, shapes))) == 1, f"the ranks of {shapes} differ")
-        sizes = list(zip(*shapes, strict=True))
-        require(all(len(set(axis) - {1}) <= 1 for axis in sizes), f"the shapes {shapes} do not broadcast")
-        return TensorType(tuple(map(max, sizes)), self.result_dtype(*(source.dtype for source in inputs)))
+        shape = broadcast_shape(*(source.shape for source in inputs))
+        return TensorType(shape, self.result_dtype(*(source.dtype for source in inputs)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,3 +34,17 @@ class AveragePool2D(Pool2D):
         )
         average = np.sign(sums) * ((np.abs(sums) + counts // 2) // counts) - self.rounding_offset
         return np.asarray(np.clip(average, self.low, self.high), image.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class FloatPool2D(WindowOp):
+    average: bool  # or else the maximum
+
+    def evaluate_nhwc(self, image: Array) -> Array:
+        inside = [tap > 0 for _, _, tap in self.window.slide(np.ones(image.shape, np.int8), 0)]
+        taps = [tap for _, _, tap in self.window.slide(image, 0)]
+        if self.average:
+            with np.errstate(all="ignore"):
+                return np.asarray(reduce(np.add, taps) / np.sum(inside, axis=0, dtype=image.dtype))
+        lowest = np.finfo(image.dtype).min
+        return np.asarray(reduce(np.fmax, (np.where(*pair, lowest) for pair in zip(inside, taps, strict=True)), lowest))

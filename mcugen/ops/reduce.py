@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from mcugen.fixedpoint import ints
-from mcugen.ir import Array, DType, Op, Shape, TensorType, require
+from mcugen.ir import BOOL, FLOAT32, Array, DType, Op, Shape, TensorType, limits, require
 from mcugen.ops.rescale import Rescale
 
 
@@ -38,3 +40,41 @@ class Sum(Reduce):
 
     def evaluate(self, *inputs: Array) -> Array:
         return self.rescale.apply((ints(inputs[0]) - self.input_zero_point).sum(axis=self.axes, keepdims=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Fold(Reduce):
+    """Combines plain numbers. A float sum or product depends on its order, so it is given one axis only."""
+
+    function: str  # "add", "mul", "maximum" or "minimum"
+
+    def neutral(self, dtype: DType) -> float:
+        """The value that changes no other."""
+        low, high = (0, 1) if dtype == BOOL else (-np.inf, np.inf) if dtype == FLOAT32 else limits(dtype)
+        return {"add": 0, "mul": 1, "maximum": low, "minimum": high}[self.function]
+
+    def evaluate(self, *inputs: Array) -> Array:
+        (values,) = inputs
+        combine = {"add": np.add, "mul": np.multiply, "maximum": np.fmax, "minimum": np.fmin}[self.function]
+        with np.errstate(all="ignore"):
+            for axis in self.axes:
+                values = np.take(combine.accumulate(values, axis, values.dtype), [-1], axis)
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class ArgExtreme(Reduce):
+    """The first position of the largest or the smallest value along one axis."""
+
+    largest: bool
+    dtype: DType
+
+    def result_dtype(self, source: DType) -> DType:
+        return self.dtype
+
+    def evaluate(self, *inputs: Array) -> Array:
+        (values,), (axis,) = inputs, self.axes
+        if values.dtype.kind == "f":  # NaN wins no comparison, so it counts only where it comes first
+            first = np.take(values, [0], axis)
+            values = np.where(np.isnan(values) | np.isnan(first), first, values)
+        return np.asarray((np.argmax if self.largest else np.argmin)(values, axis, keepdims=True), self.dtype)

@@ -27,7 +27,7 @@ class Softmax(Op):
         exponentials = self.exponentials[values.max(axis=-1, keepdims=True) - values]
         total = fixedpoint.rounding_shift(exponentials, SUM_INTEGER_BITS).sum(axis=-1, keepdims=True)
         total = np.minimum(total, 2**32 - 1)
-        headroom = 32 - ints(np.frexp(total)[1])
+        headroom = 32 - fixedpoint.bit_length(total)
         reciprocal = fixedpoint.one_over_one_plus((total << headroom) - 2**31)
         right = SUM_INTEGER_BITS - headroom + 31 - 8 * self.dtype.itemsize
         shares = fixedpoint.rounding_shift(fixedpoint.doubling_high_mul(reciprocal, exponentials), right)

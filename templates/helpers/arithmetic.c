@@ -30,7 +30,8 @@ MG_INLINE int32_t mg_rounding_shift(int32_t value, int right)
 MG_INLINE int32_t mg_multiply(int32_t value, int32_t multiplier, int shift)
 {
     if (shift > 0) return mg_high_mul((int32_t)((uint32_t)value << shift), multiplier);
-    return mg_rounding_shift(mg_high_mul(value, multiplier), -shift);
+    value = mg_high_mul(value, multiplier);
+    return shift ? (((value + (value >> 31)) >> (-shift - 1)) + 1) >> 1 : value;
 }
 
 //: mg_multiply_wide

@@ -1,36 +1,113 @@
-"""Arithmetic on two tensors."""
+"""Arithmetic on two or more tensors."""
+
+from functools import reduce
 
 import numpy as np
 
-from mcugen.fixedpoint import quantize_multiplier
-from mcugen.frontend.call import Call, converts
-from mcugen.frontend.scaling import fused_clamp, output_rescale
-from mcugen.ir import Node
-from mcugen.ops.elementwise import Add, Addend, Mul
+from mcugen.fixedpoint import ints, quantize_multiplier
+from mcugen.frontend.call import PLAIN, QUANTIZED, Call, converts
+from mcugen.frontend.scaling import (
+    activation_range,
+    clamp_plain,
+    fused_clamp,
+    output_rescale,
+    warn_of_other_quantization,
+)
+from mcugen.frontend.tensors import Blocked
+from mcugen.ir import FLOAT32, INT8, INT32, Node, require
+from mcugen.ops.arithmetic import Div, SquaredDifference
+from mcugen.ops.convert import Requantize
+from mcugen.ops.elementwise import EVERY_INT8, Add, Addend, Mul
 
+_NUMBERS = (*QUANTIZED, *PLAIN)
 _OPTIONS = "broadcasting, fused activation"
 
 
-def operands(call: Call) -> tuple[Node, ...]:
+def pair(call: Call) -> tuple[Node, Node]:
     call.same_type(0, 1)
-    return call.broadcast(call.input(0), call.input(1))
+    return call.input(0), call.input(1)
 
 
-@converts("ADD", "SUB", options=_OPTIONS)
+def _plain(call: Call) -> Node:
+    if call.operator.name in ("DIV", "FLOOR_DIV", "FLOOR_MOD") and call.output_dtype != FLOAT32:
+        require(bool(call.constant(1, "divisor").all()), "it divides by zero")
+    return clamp_plain(call, call.formula(call.operator.name.lower(), *pair(call)), activation_range(call))
+
+
+def _addends(call: Call, sign: int) -> tuple[tuple[Addend, Addend], float]:
+    """What brings both inputs to one scale, and that scale."""
+    a, b = call.quant(0), call.quant(1)
+    if call.output.type == "int16" and (a.zero_point or b.zero_point):
+        raise Blocked("an int16 input has a zero point other than 0. Quantize int16 tensors symmetrically.")
+    scale = 2 * max(a.scale, b.scale)
+    first, second = (quantize_multiplier(quant.scale / scale) for quant in (a, b))
+    return (Addend(a.zero_point, *first), Addend(b.zero_point, *second, sign)), scale
+
+
+@converts("ADD", "SUB", types=_NUMBERS, options=_OPTIONS)
 def add(call: Call) -> Node:
-    a, b = call.quant(0), call.quant(1)
-    headroom = 20
-    common_scale = 2 * max(a.scale, b.scale)
-    addends = (
-        Addend(a.zero_point, *quantize_multiplier(a.scale / common_scale)),
-        Addend(b.zero_point, *quantize_multiplier(b.scale / common_scale), -1 if call.operator.name == "SUB" else 1),
-    )
-    rescale = output_rescale(call, common_scale / (2**headroom * call.output_quant.scale), fused_clamp(call))
-    return call.emit(Add(addends, headroom, rescale), *operands(call))
+    if not call.is_quantized:
+        return _plain(call)
+    operands, subtracts = pair(call), call.operator.name == "SUB"
+    addends, scale = _addends(call, -1 if subtracts else 1)
+    headroom = 20 if call.output_dtype == INT8 else 15
+    rescale = output_rescale(call, scale / (2**headroom * call.output_quant.scale), fused_clamp(call))
+    return call.elementwise(Add(addends, headroom, rescale), *operands)
 
 
-@converts("MUL", options=_OPTIONS)
+@converts("MUL", types=_NUMBERS, options=_OPTIONS)
 def mul(call: Call) -> Node:
-    a, b = call.quant(0), call.quant(1)
-    rescale = output_rescale(call, np.float64(a.scale) * b.scale / call.output_quant.scale, fused_clamp(call))
-    return call.emit(Mul((a.zero_point, b.zero_point), rescale), *operands(call))
+    if not call.is_quantized:
+        return _plain(call)
+    operands, a, b = pair(call), call.quant(0), call.quant(1)
+    rescale = output_rescale(call, a.scale * b.scale / call.output_quant.scale, fused_clamp(call))
+    return call.elementwise(Mul((a.zero_point, b.zero_point), rescale), *operands)
+
+
+@converts("DIV", types=("int8", "uint8", *PLAIN), options=f"{_OPTIONS}; an int32 or int64 divisor is constant")
+def div(call: Call) -> Node:
+    if not call.is_quantized:
+        return _plain(call)
+    operands, a, b = pair(call), call.quant(0), call.quant(1)
+    rescale = output_rescale(call, a.scale / (b.scale * call.output_quant.scale), fused_clamp(call))
+    return call.elementwise(Div((a.zero_point, b.zero_point), rescale), *operands)
+
+
+@converts("FLOOR_DIV", "FLOOR_MOD", types=PLAIN, options="broadcasting; an int32 or int64 divisor is constant")
+@converts("POW", types=("float32",), options="broadcasting")
+def plain_only(call: Call) -> Node:
+    return _plain(call)
+
+
+@converts("MAXIMUM", "MINIMUM", types=_NUMBERS, options="broadcasting")
+def extreme(call: Call) -> Node:
+    warn_of_other_quantization(call, 0, 1)
+    return call.formula(call.operator.name.lower(), *pair(call))
+
+
+@converts("SQUARED_DIFFERENCE", types=("int8", "int16", *PLAIN), options="broadcasting")
+def squared_difference(call: Call) -> Node:
+    operands = pair(call)
+    if not call.is_quantized:
+        difference = call.formula("sub", *operands)
+        return call.formula("mul", difference, difference)
+    addends, scale = _addends(call, -1)
+    headroom = 7 if call.output_dtype == INT8 else 0
+    rescale = output_rescale(call, scale**2 / (4**headroom * call.output_quant.scale))
+    return call.elementwise(SquaredDifference(addends, headroom, rescale), *operands)
+
+
+@converts("ADD_N", types=("int8", *PLAIN))
+def add_n(call: Call) -> Node:
+    terms = call.operands()
+    if not call.is_quantized:
+        return reduce(lambda a, b: call.formula("add", a, b), terms)
+    quant = call.quant()
+    if any(call.quant(index) != quant for index in range(len(terms))):
+        raise Blocked("its inputs differ in scale or zero point. Use ADD operators in its place.")
+    if quant.zero_point:
+        call.warn("like TFLite Micro, mcugen subtracts its input zero point once too often. Use ADD in its place.")
+    widened = ((ints(EVERY_INT8) - quant.zero_point) << 19).astype(INT32)
+    total = reduce(lambda a, b: call.formula("add", a, b), (call.lookup(widened, term) for term in terms))
+    rescale = output_rescale(call, np.ldexp(quant.scale, -19) / call.output_quant.scale)
+    return call.elementwise(Requantize(quant.zero_point << 19, rescale), total)

@@ -1,9 +1,10 @@
 """Changes of type and scale."""
 
-from mcugen.frontend.call import QUANTIZED, Call, converts
+from mcugen.frontend.call import ANY_TYPE, QUANTIZED, Call, converts
 from mcugen.frontend.scaling import output_rescale
-from mcugen.ir import FLOAT32, Node, require
+from mcugen.ir import FLOAT32, INT32, Node, require
 from mcugen.ops.convert import Dequantize, Quantize, Requantize
+from mcugen.ops.formula import Cast
 
 
 @converts("QUANTIZE", types=("float32", *QUANTIZED, "int32"), options="from float, or from one scale to another")
@@ -12,11 +13,23 @@ def quantize(call: Call) -> Node:
     allowed = QUANTIZED if source.type.dtype == FLOAT32 else (*QUANTIZED, "int32")
     require(call.output.type in allowed, f"it cannot give {call.output.type}")
     if source.type.dtype == FLOAT32:
-        return call.emit(Quantize(call.output_quant, call.output_dtype), source)
+        return call.elementwise(Quantize(call.output_quant, call.output_dtype), source)
     rescale = output_rescale(call, call.quant().scale / call.output_quant.scale)
-    return call.unary(Requantize(call.quant().zero_point, rescale), source)
+    return call.elementwise(Requantize(call.quant().zero_point, rescale), source)
 
 
 @converts("DEQUANTIZE", types=QUANTIZED)
 def dequantize(call: Call) -> Node:
     return call.emit(Dequantize(call.quant()), call.input())
+
+
+@converts("CAST", types=ANY_TYPE, options="to any of these types; it ignores scales")
+def cast(call: Call) -> Node:
+    node = call.input()
+    if call.tensor(0).type == call.output.type:
+        return node
+    if call.tensor(0).type == "uint8":
+        node = call.formula("add", call.elementwise(Cast(INT32), node), 128)
+    if call.output.type == "uint8":
+        node = call.formula("sub", call.elementwise(Cast(INT32), node), 128)
+    return node if node.type.dtype == call.output_dtype else call.elementwise(Cast(call.output_dtype), node)

@@ -1,55 +1,152 @@
-"""Operators that only move elements."""
+"""Operators that reorder, pad, repeat and join tensors."""
 
 import math
 
+import numpy as np
+import tflite
+
+from mcugen.fixedpoint import round_half_away
 from mcugen.frontend.call import ANY_TYPE, Call, converts
-from mcugen.ir import Node, require
-from mcugen.ops.movement import Concat, Pad, Transpose
+from mcugen.frontend.scaling import (
+    refuse_fused_activation,
+    require_same_quantization,
+    warn_of_other_quantization,
+)
+from mcugen.frontend.tensors import Blocked
+from mcugen.ir import FLOAT32, INT8, Node, Shape, require
+from mcugen.ops.elementwise import EVERY_INT8, broadcast_shape
+from mcugen.ops.movement import Concat, Pad, Slice, Take, Transpose
+
+_LONGEST_INDEXED_AXIS = 1 << 20
 
 
-@converts("RESHAPE", types=ANY_TYPE, options="no copy")
-def reshape(call: Call) -> Node:
-    source = call.input()
-    has_shape = call.has(1) and call.input(1).type.rank == 1 and call.input(1).constant is not None
-    shape = call.integers(1, "shape") if has_shape else call.option("NewShape", ()) or call.output.shape
-    known = math.prod(size for size in shape if size != -1)
-    require(shape.count(-1) <= 1 and all(size > 0 or size == -1 for size in shape), f"{shape} is no shape")
-    return call.reshape(source, tuple(source.type.count // known if size == -1 else size for size in shape))
+def moved(call: Call, index: int = 0) -> Node:
+    """The input of an operator that leaves its values alone."""
+    call.same_type(index)
+    warn_of_other_quantization(call, index)
+    return call.input(index)
+
+
+def require_short_axis(size: int) -> None:
+    if size > _LONGEST_INDEXED_AXIS:
+        raise Blocked(f"an axis has {size:,} elements, and the limit is {_LONGEST_INDEXED_AXIS:,}. Make it shorter.")
+
+
+def stored_zero(call: Call) -> int:
+    """The value in the graph that stands for 0 in the output."""
+    if call.is_quantized and call.output.scales.size:
+        return call.output_quant.zero_point
+    return -128 if call.output.type == "uint8" else 0
+
+
+def read_padding(call: Call, index: int, rank: int) -> tuple[Shape, Shape]:
+    amounts = call.integers(index, "padding")
+    require(len(amounts) == 2 * rank and min(amounts, default=0) >= 0, f"{amounts} is no padding of {rank} axes")
+    return amounts[0::2], amounts[1::2]
+
+
+def padded(call: Call, op: Pad, source: Node) -> Node:
+    return call.emit(op, source) if any(op.before + op.after) else source
+
+
+def repeated(call: Call, source: Node, shape: Shape) -> Node:
+    """The source, broadcast to the shape."""
+    require(len(shape) >= source.type.rank, f"{source.type} has more axes than {shape}")
+    source = call.reshape(source, (1,) * (len(shape) - source.type.rank) + source.type.shape)
+    require(broadcast_shape(source.type.shape, shape) == shape, f"{source.type} does not broadcast to {shape}")
+    steps = tuple(int(size == wanted) for size, wanted in zip(source.type.shape, shape, strict=True))
+    return call.rearrange(Slice((0,) * len(shape), steps, shape), source)
 
 
 @converts("TRANSPOSE", types=ANY_TYPE)
 def transpose(call: Call) -> Node:
-    source = call.input()
+    source = moved(call)
     perm = tuple(call.axis(axis, source.type.rank) for axis in call.integers(1, "permutation"))
     return call.emit(Transpose(perm), source)
 
 
-@converts("PAD", "PADV2", types=ANY_TYPE, options="any axes")
+@converts("PAD", "PADV2", types=ANY_TYPE, options="any axes; constant amounts and value")
 def pad(call: Call) -> Node:
-    amounts = call.integers(1, "padding")
+    source, value = moved(call), stored_zero(call)
     if call.has(2):
         call.same_type(2)
+        require_same_quantization(call, 2)
         values = call.constant(2, "padding value")
         require(values.size == 1, "its padding value is not one number")
         value = values.item()
-    else:
-        value = call.output_quant.zero_point if call.output.scales.size and call.output.type != "float32" else 0
-    return call.emit(Pad(amounts[0::2], amounts[1::2], value), call.input())
+    return padded(call, Pad(*read_padding(call, 1, source.type.rank), value), source)
 
 
-@converts("CONCATENATION", types=ANY_TYPE, options="any axis")
+@converts("MIRROR_PAD", types=ANY_TYPE, options="REFLECT or SYMMETRIC")
+def mirror_pad(call: Call) -> Node:
+    node, mode = moved(call), call.option("Mode")
+    require(mode in (tflite.MirrorPadMode.REFLECT, tflite.MirrorPadMode.SYMMETRIC), f"{mode} is no mirror mode")
+    skip = int(mode == tflite.MirrorPadMode.REFLECT)
+    axes = zip(node.type.shape, *read_padding(call, 1, node.type.rank), strict=True)
+    for axis, (size, before, after) in reversed(list(enumerate(axes))):
+        if before or after:
+            require(max(before, after) <= size - skip, f"its padding is wider than axis {axis}")
+            require_short_axis(size)
+            whole = range(size)
+            node = call.emit(Take(axis, (*whole[skip:][:before][::-1], *whole, *whole[::-1][skip:][:after])), node)
+    return node
+
+
+@converts("BROADCAST_TO", types=ANY_TYPE, options="constant shape; no copy before an elementwise operator")
+def broadcast_to(call: Call) -> Node:
+    return repeated(call, moved(call), call.integers(1, "shape"))
+
+
+@converts("TILE", types=ANY_TYPE, options="constant multiples")
+def tile(call: Call) -> Node:
+    source, multiples = moved(call), call.integers(1, "multiples")
+    require(len(multiples) == source.type.rank, f"its multiples do not match {source.type}")
+    # An axis that has both a size and repeats becomes two.
+    old: list[int] = []
+    new: list[int] = []
+    for size, count in zip(source.type.shape, multiples, strict=True):
+        old += [size] if 1 in (size, count) else [1, size]
+        new += [size * count] if 1 in (size, count) else [count, size]
+    result = repeated(call, call.reshape(source, tuple(old)), tuple(new))
+    return call.reshape(result, tuple(map(math.prod, zip(source.type.shape, multiples, strict=True))))
+
+
+def _parts(call: Call) -> list[Node]:
+    """The inputs of a join. Only uint8 ones may have a scale of their own."""
+    parts = list(call.operands())
+    if call.output.type == "uint8" and call.output.scales.size:
+        return [_rescale_part(call, index) for index in range(len(parts))]
+    strict = call.operator.name == "CONCATENATION" and call.output.type == "int8"
+    (require_same_quantization if strict else warn_of_other_quantization)(call, *range(len(parts)))
+    return parts
+
+
+def _rescale_part(call: Call, index: int) -> Node:
+    quant, result = call.quant(index), call.output_quant
+    if quant == result:
+        return call.input(index)
+    with np.errstate(all="ignore"):
+        gain = np.float32(quant.scale) * (np.float32(1) / np.float32(result.scale))
+        steps = (EVERY_INT8.astype(FLOAT32) + np.float32(128)) * gain - np.float32(quant.zero_point + 128) * gain
+    table = np.clip(round_half_away(np.nan_to_num(steps)) + result.zero_point, -128, 127)
+    return call.lookup(table.astype(INT8), call.input(index))
+
+
+def _join(call: Call, parts: list[Node], axis: int) -> Node:
+    parts = [part for part in parts if part.type.count] or parts[:1]
+    return parts[0] if len(parts) == 1 else call.emit(Concat(axis), *parts)
+
+
+@converts("CONCATENATION", types=ANY_TYPE, options="any axis; uint8 inputs may differ in scale")
 def concatenation(call: Call) -> Node:
-    indices = range(len(call.operator.inputs))
-    call.same_type(*indices)
-    parts = [call.input(index) for index in indices]
-    return call.emit(Concat(call.axis(call.option("Axis"), parts[0].type.rank)), *parts)
+    refuse_fused_activation(call)
+    parts = _parts(call)
+    return _join(call, parts, call.axis(call.option("Axis"), parts[0].type.rank))
 
 
 @converts("PACK", types=ANY_TYPE, options="any axis")
 def pack(call: Call) -> Node:
-    indices = range(len(call.operator.inputs))
-    call.same_type(*indices)
-    parts = [call.input(index) for index in indices]
+    parts = _parts(call)
     axis = call.axis(call.option("Axis"), parts[0].type.rank + 1)
-    layers = [call.reshape(part, (*part.type.shape[:axis], 1, *part.type.shape[axis:])) for part in parts]
-    return layers[0] if len(layers) == 1 else call.emit(Concat(axis), *layers)
+    shapes = [(*part.type.shape[:axis], 1, *part.type.shape[axis:]) for part in parts]
+    return _join(call, list(map(call.reshape, parts, shapes)), axis)

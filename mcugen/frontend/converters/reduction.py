@@ -3,32 +3,86 @@
 import math
 from dataclasses import replace
 
-from mcugen.frontend.call import Call, converts
-from mcugen.frontend.scaling import output_rescale
-from mcugen.ir import Node, Shape
-from mcugen.ops.reduce import Reduce, Sum
+from mcugen.frontend.call import PLAIN, QUANTIZED, Call, converts
+from mcugen.frontend.converters.functions import operand
+from mcugen.frontend.scaling import output_rescale, require_same_quantization
+from mcugen.ir import FLOAT32, Node, Shape, require
+from mcugen.ops.movement import Transpose
+from mcugen.ops.reduce import ArgExtreme, Fold, Sum
+
+_FOLDS = {"REDUCE_MAX": "maximum", "REDUCE_MIN": "minimum", "REDUCE_ANY": "maximum", "REDUCE_ALL": "minimum"}
 
 
-def read_axes(call: Call) -> Shape:
+def _axes(call: Call) -> Shape:
     rank = call.input().type.rank
-    return tuple(sorted({call.axis(axis, rank) for axis in call.integers(1, "axis")}))
+    return tuple(sorted({call.axis(axis, rank) for axis in call.integers(1, "axis")})) if rank else ()
 
 
-def emit_reduction(call: Call, op: Reduce) -> Node:
-    reduced = call.emit(op, call.input())
-    if call.option("KeepDims"):
-        return reduced
-    return call.reshape(reduced, tuple(size for axis, size in enumerate(reduced.type.shape) if axis not in op.axes))
+def _finish(call: Call, reduced: Node, axes: Shape) -> Node:
+    sizes, keeps = enumerate(call.input().type.shape), call.option("KeepDims")
+    return call.reshape(
+        reduced, tuple(1 if axis in axes else size for axis, size in sizes if keeps or axis not in axes)
+    )
 
 
-@converts("MEAN", types=("int8", "int16"), options="any axes")
+def _fold(call: Call, function: str, axes: Shape) -> Node:
+    source = operand(call)
+    if source.constant is not None and not source.type.count:  # the product of an empty part of a shape
+        require(function == "mul" and source.type.rank == 1, "it has nothing to reduce")
+        return call.literal([1], source.type.dtype)
+    if source.type.dtype == FLOAT32 and function in ("add", "mul") and len(axes) > 1:
+        # The axes become one, so that no change of layout can reorder the terms.
+        shape, first = source.type.shape, axes[0]
+        rest = [axis for axis in range(first, len(shape)) if axis not in axes]
+        if axes[-1] - first >= len(axes):
+            source = call.emit(Transpose((*range(first), *axes, *rest)), source)
+        merged = (*shape[:first], math.prod(shape[axis] for axis in axes), *(shape[axis] for axis in rest))
+        source, axes = call.reshape(source, merged), (first,)
+    return call.emit(Fold(axes, function), source)
+
+
+@converts("MEAN", types=(*QUANTIZED, "float32"), options="any axes")
 def mean(call: Call) -> Node:
-    call.same_type(0)
-    axes = read_axes(call)
-    terms = math.prod(call.input().type.shape[axis] for axis in axes)
+    source, axes = operand(call), _axes(call)
+    terms = math.prod(source.type.shape[axis] for axis in axes)
+    require(terms > 0, "it has nothing to reduce")
+    if not call.is_quantized:
+        return _finish(call, call.formula("div", _fold(call, "add", axes), terms), axes)
     rescale = output_rescale(call, call.quant().scale / call.output_quant.scale)
     precision = min(terms.bit_length() - 1, 32, 31 + int(rescale.shifts[0]))
     rescale = replace(
         rescale, multipliers=(rescale.multipliers << precision) // terms, shifts=rescale.shifts - precision
     )
-    return emit_reduction(call, Sum(axes, call.quant().zero_point, rescale))
+    return _finish(call, call.emit(Sum(axes, call.quant().zero_point, rescale), source), axes)
+
+
+@converts("SUM", types=(*QUANTIZED, *PLAIN), options="any axes")
+def total(call: Call) -> Node:
+    source, axes = operand(call), _axes(call)
+    if not call.is_quantized:
+        return _finish(call, _fold(call, "add", axes), axes)
+    rescale = output_rescale(call, call.quant().scale / call.output_quant.scale)
+    return _finish(call, call.emit(Sum(axes, call.quant().zero_point, rescale), source), axes)
+
+
+@converts("REDUCE_PROD", types=PLAIN, options="any axes")
+def product(call: Call) -> Node:
+    axes = _axes(call)
+    return _finish(call, _fold(call, "mul", axes), axes)
+
+
+@converts("REDUCE_MAX", "REDUCE_MIN", types=(*QUANTIZED, *PLAIN), options="any axes")
+@converts("REDUCE_ANY", "REDUCE_ALL", types=("bool",), options="any axes")
+def extreme(call: Call) -> Node:
+    require_same_quantization(call, 0)
+    axes = _axes(call)
+    return _finish(call, _fold(call, _FOLDS[call.operator.name], axes), axes)
+
+
+@converts("ARG_MAX", "ARG_MIN", types=(*QUANTIZED, *PLAIN), options="any axis; gives int32 or int64")
+def arg_extreme(call: Call) -> Node:
+    source = call.input()
+    require(call.output.type in ("int32", "int64"), f"it cannot give {call.output.type}")
+    axes = (call.axis(call.integer(1, "axis"), source.type.rank),)
+    op = ArgExtreme(axes, call.operator.name == "ARG_MAX", call.output_dtype)
+    return _finish(call, call.emit(op, source), axes)

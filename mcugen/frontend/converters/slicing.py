@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from mcugen.frontend.call import ANY_TYPE, Call, converts
-from mcugen.ir import Const, Node, require
+from mcugen.frontend.converters.movement import moved
+from mcugen.ir import Node, require
 from mcugen.ops.movement import Slice
 
 
@@ -12,7 +13,7 @@ def pick(call: Call, source: Node, positions: Sequence[range]) -> Node:
     """The elements at these positions along each axis."""
     shape = tuple(map(len, positions))
     if 0 in shape and source.constant is not None:  # a part of a shape may be empty
-        return Node(Const(source.constant.ravel()[:0].reshape(shape)))
+        return call.literal(source.constant.ravel()[:0].reshape(shape), source.type.dtype)
     steps = tuple(axis.step if len(axis) > 1 else 1 for axis in positions)
     return call.rearrange(Slice(tuple(axis.start for axis in positions), steps, shape), source)
 
@@ -26,7 +27,7 @@ def _split(call: Call, source: Node, axis: int, sizes: Sequence[int]) -> list[No
 
 @converts("SLICE", types=ANY_TYPE, options="constant begin and size")
 def plain_slice(call: Call) -> Node:
-    source, begin, size = call.input(), call.integers(1, "begin"), call.integers(2, "size")
+    source, begin, size = moved(call), call.integers(1, "begin"), call.integers(2, "size")
     require(len(begin) == len(size) == source.type.rank, f"its begin and size do not match {source.type}")
     axes = zip(begin, size, source.type.shape, strict=True)
     return pick(call, source, [range(start, end if count == -1 else start + count) for start, count, end in axes])
@@ -34,7 +35,7 @@ def plain_slice(call: Call) -> Node:
 
 @converts("STRIDED_SLICE", types=ANY_TYPE, options="constant bounds, all masks, negative strides")
 def strided_slice(call: Call) -> Node:
-    source = call.input()
+    source = moved(call)
     begin, end, strides = (call.integers(index, role) for index, role in enumerate(("begin", "end", "strides"), 1))
     require(len(begin) == len(end) == len(strides) and 0 not in strides, "its begin, end and strides are no slice")
 
@@ -68,14 +69,14 @@ def strided_slice(call: Call) -> Node:
 
 @converts("SPLIT", types=ANY_TYPE, typed_input=1, options="any axis")
 def split(call: Call) -> list[Node]:
-    source, count = call.input(1), max(len(call.operator.outputs), 1)
+    source, count = moved(call, 1), max(len(call.operator.outputs), 1)
     axis = call.axis(call.integer(0, "axis"), source.type.rank)
     return _split(call, source, axis, [source.type.shape[axis] // count] * count)
 
 
 @converts("SPLIT_V", types=ANY_TYPE, options="any axis; one size may be -1")
 def split_v(call: Call) -> list[Node]:
-    source, sizes = call.input(), call.integers(1, "sizes")
+    source, sizes = moved(call), call.integers(1, "sizes")
     axis = call.axis(call.integer(2, "axis"), source.type.rank)
     rest = source.type.shape[axis] - sum(size for size in sizes if size != -1)
     return _split(call, source, axis, [rest if size == -1 else size for size in sizes])
@@ -83,7 +84,7 @@ def split_v(call: Call) -> list[Node]:
 
 @converts("UNPACK", types=ANY_TYPE, options="any axis")
 def unpack(call: Call) -> list[Node]:
-    source = call.input()
+    source = moved(call)
     shape, axis = source.type.shape, call.axis(call.option("Axis"), source.type.rank)
     parts = _split(call, source, axis, [1] * len(call.operator.outputs))
     return [call.reshape(part, shape[:axis] + shape[axis + 1 :]) for part in parts]
@@ -91,7 +92,7 @@ def unpack(call: Call) -> list[Node]:
 
 @converts("REVERSE_V2", types=ANY_TYPE, options="any axes")
 def reverse(call: Call) -> Node:
-    source = call.input()
+    source = moved(call)
     axes = {call.axis(axis, source.type.rank) for axis in call.integers(1, "axis")}
     sizes = enumerate(source.type.shape)
     return pick(call, source, [range(size)[:: -1 if axis in axes else 1] for axis, size in sizes])

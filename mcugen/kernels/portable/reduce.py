@@ -1,4 +1,4 @@
-"""Reductions. Each operator has a template of its own name that extends portable/reduce."""
+"""Reductions. Sums and folds each have a template of their own name that extends portable/reduce."""
 
 from collections.abc import Iterator
 
@@ -6,23 +6,40 @@ from mcugen.ir import Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.loops import Nest, broadcast_strides
 from mcugen.kernels.registry import kernel
-from mcugen.ops.reduce import Reduce
+from mcugen.ops.reduce import ArgExtreme, Fold, Sum
 from mcugen.targets import Target
 
 
-@kernel(Reduce)
-def reduce(op: Reduce, node: Node, target: Target) -> Iterator[Candidate]:
+def _results(node: Node) -> Nest:
+    return Nest.over(node.type.shape, [broadcast_strides(node.inputs[0].type), broadcast_strides(node.type)])
+
+
+@kernel(Sum, Fold)
+def reduce(op: Sum | Fold, node: Node, target: Target) -> Iterator[Candidate]:
     source = node.inputs[0].type
-    strides = broadcast_strides(source)
     reduced = tuple(size if axis in op.axes else 1 for axis, size in enumerate(source.shape))
+    results, terms = _results(node), Nest.over(reduced, [broadcast_strides(source)], "k")
+    # Unroll whichever loop walks through neighbouring elements.
+    along_terms = bool(terms.loops) and terms.loops[-1].strides == (1,)
+    for most_lanes, most_steps in (1, 1), ((1, 8) if along_terms else (4, 1)):
+        outer, lanes = results.unrolled(most_lanes, 2)
+        inner, steps = terms.unrolled(most_steps, 1)
+        yield Candidate(
+            op.function if isinstance(op, Fold) else "sum",
+            f"portable/reduce/{op.name}",
+            cycles=(3 + 5 / (len(lanes) * len(steps))) * source.count + 25 * node.type.count,
+            code_size=80 + 70 * len(lanes) + 10 * len(steps),
+            context={"outer": outer, "inner": inner, "lanes": lanes, "steps": steps, "terms": op.terms(source)},
+        )
+
+
+@kernel(ArgExtreme)
+def arg_extreme(op: ArgExtreme, node: Node, target: Target) -> Iterator[Candidate]:
+    source = node.inputs[0].type
     yield Candidate(
-        op.name.lower(),
-        f"portable/reduce/{op.name}",
-        cycles=8 * source.count + 35 * node.type.count,
-        code_size=140,
-        context={
-            "outer": Nest.over(node.type.shape, [strides, broadcast_strides(node.type)]),
-            "inner": Nest.over(reduced, [strides], "k"),
-            "terms": op.terms(source),
-        },
+        "argmax" if op.largest else "argmin",
+        "portable/arg_extreme",
+        cycles=10 * source.count + 10 * node.type.count,
+        code_size=110,
+        context={"outer": _results(node), "terms": op.terms(source), "stride": broadcast_strides(source)[op.axes[0]]},
     )

@@ -1,0 +1,99 @@
+"""Mathematical functions of one tensor. On 8-bit values each is a table."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mcugen import fixedpoint
+from mcugen.fixedpoint import ints, round_half_away
+from mcugen.frontend.call import PLAIN, Call, converts
+from mcugen.frontend.scaling import checked_multiplier, output_rescale
+from mcugen.ir import FLOAT32, INT8, INT16, Array, Node
+from mcugen.ops.arithmetic import Prelu
+from mcugen.ops.convert import Dequantize
+from mcugen.ops.elementwise import EVERY_INT8
+from mcugen.ops.formula import FUNCTIONS
+from mcugen.ops.interpolate import Interpolate, sample
+
+
+def operand(call: Call) -> Node:
+    call.same_type(0)
+    return call.input()
+
+
+def saturated_table(call: Call, values: Array) -> Node:
+    """`values` holds the result for each int8 input, without the output's zero point."""
+    return call.lookup(np.clip(values + call.output_quant.zero_point, -128, 127).astype(INT8), operand(call))
+
+
+def sampled(call: Call, function: Callable[[Array], Array]) -> Node:
+    """The function of the real value, quantized again. Where it has no value, the result is 0."""
+    if call.output_dtype == INT16:
+        return call.elementwise(Interpolate(sample(function, call.quant(), call.output_quant)), operand(call))
+    with np.errstate(all="ignore"):
+        gain = np.float32(1) / np.float32(call.output_quant.scale)
+        steps = function(Dequantize(call.quant()).evaluate(EVERY_INT8)) * gain
+    return saturated_table(call, round_half_away(np.nan_to_num(steps)))
+
+
+def _smooth(call: Call, name: str) -> Node:
+    return sampled(call, FUNCTIONS[name]) if call.is_quantized else call.formula(name, operand(call))
+
+
+@converts("SIN", "COS", "FLOOR", "CEIL", "ROUND", "SIGN", types=("float32",))
+def float_function(call: Call) -> Node:
+    return call.formula(call.operator.name.lower(), operand(call))
+
+
+@converts("SQUARE", types=PLAIN)
+def square(call: Call) -> Node:
+    return call.formula("mul", operand(call), operand(call))
+
+
+@converts("EXP", "LOG", types=("int8", "int16", "float32"))
+def exponential(call: Call) -> Node:
+    return _smooth(call, call.operator.name.lower())
+
+
+@converts("GELU", types=("int8", "uint8", "int16", "float32"), options="exact or approximate")
+def gelu(call: Call) -> Node:
+    return _smooth(call, "tanh_gelu" if call.option("Approximate") else "gelu")
+
+
+@converts("ELU", types=("int8", "float32"))
+def elu(call: Call) -> Node:
+    if not call.is_quantized:
+        return call.formula("elu", operand(call))
+    return sampled(call, lambda x: np.where(x < 0, FUNCTIONS["exp"](x) - np.float32(1), x))
+
+
+@converts("SQRT", types=("int8", "float32"))
+def sqrt(call: Call) -> Node:
+    return _smooth(call, "sqrt")
+
+
+@converts("RSQRT", types=("int8", "float32"))
+def rsqrt(call: Call) -> Node:
+    if call.output_dtype == FLOAT32:
+        return call.formula("rsqrt", operand(call))
+    precision, x = 20, ints(EVERY_INT8) - call.quant().zero_point
+    multiplier, shift = checked_multiplier(1 / (call.quant().scale ** 0.5 * call.output_quant.scale))
+    root_multipliers, root_shifts = fixedpoint.inverse_sqrt(x)
+    roots = fixedpoint.multiply(1, root_multipliers, root_shifts + precision)
+    return saturated_table(call, np.where(x > 0, fixedpoint.multiply(roots, multiplier, shift - precision), 256))
+
+
+@converts("ABS", types=("int8", "int16", *PLAIN))
+def absolute(call: Call) -> Node:
+    if not call.is_quantized:
+        return call.formula("abs", operand(call))
+    rescale = output_rescale(call, call.quant().scale / call.output_quant.scale)
+    op = Prelu((call.quant().zero_point, 0), rescale, rescale)
+    return call.elementwise(op, operand(call), call.literal(-1, INT8))
+
+
+@converts("NEG", types=("int8", *PLAIN))
+def neg(call: Call) -> Node:
+    if not call.is_quantized:
+        return call.formula("neg", operand(call))
+    return sampled(call, FUNCTIONS["neg"])

@@ -1,0 +1,58 @@
+"""The quantized elementwise operators of two inputs, other than addition and multiplication."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcugen import fixedpoint
+from mcugen.fixedpoint import ints
+from mcugen.ir import Array
+from mcugen.ops.elementwise import Addend, Elementwise
+from mcugen.ops.rescale import Rescale
+
+
+@dataclass(frozen=True, eq=False)
+class SquaredDifference(Elementwise):
+    addends: tuple[Addend, Addend]  # the second has the sign -1
+    headroom: int
+    rescale: Rescale
+
+    def evaluate(self, *inputs: Array) -> Array:
+        a, b = (addend.apply(values, self.headroom) for addend, values in zip(self.addends, inputs, strict=True))
+        return self.rescale.apply((a + b) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Div(Elementwise):
+    """For 8-bit values. Division by zero saturates, and 0 / 0 is 0."""
+
+    zero_points: tuple[int, int]
+    rescale: Rescale
+
+    def evaluate(self, *inputs: Array) -> Array:
+        a, b = (ints(values) - zero_point for values, zero_point in zip(inputs, self.zero_points, strict=True))
+        a, divisor = np.where(b < 0, -a, a), np.maximum(np.abs(b), 1)
+        bits = fixedpoint.bit_length(divisor)
+        headroom = 31 - fixedpoint.bit_length(np.where(a < 0, ~a, a))
+        reciprocal = fixedpoint.one_over_one_plus((divisor << (32 - bits)) - 2**31)
+        quotient = fixedpoint.doubling_high_mul(a << headroom, reciprocal)
+        right = np.clip(bits - 1 + headroom - self.rescale.shifts[0], 0, 40)
+        scaled = fixedpoint.rounding_shift(fixedpoint.doubling_high_mul(quotient, self.rescale.multipliers[0]), right)
+        result = np.where(b == 0, a << 8, scaled) + self.rescale.zero_point
+        return np.asarray(np.clip(result, self.rescale.low, self.rescale.high), self.rescale.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Prelu(Elementwise):
+    """The first input where it is not negative, and else its product with the second. Each case has its rescale."""
+
+    zero_points: tuple[int, int]
+    above: Rescale
+    below: Rescale
+    sign: int = 1  # of the second case, applied after its rounding
+
+    def evaluate(self, *inputs: Array) -> Array:
+        x, slope = (ints(values) - zero_point for values, zero_point in zip(inputs, self.zero_points, strict=True))
+        scaled = self.sign * fixedpoint.multiply(x * slope, self.below.multipliers[0], self.below.shifts[0])
+        below = np.clip(fixedpoint.wrap32(scaled + self.below.zero_point), self.below.low, self.below.high)
+        return np.asarray(np.where(x >= 0, self.above.apply(x), below), self.above.dtype)

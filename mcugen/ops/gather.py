@@ -1,0 +1,25 @@
+"""Picking elements by indices that are computed at run time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcugen.errors import RunError
+from mcugen.ir import Array, Op, TensorType, require
+
+
+@dataclass(frozen=True, eq=False)
+class Gather(Op):
+    """Takes (batch, outer, *sizes, inner) and indices (batch, count, len(sizes)) to (batch, outer, count, inner)."""
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        source, indices = inputs
+        suits = indices.rank == 3 and source.rank == indices.shape[2] + 3 and source.shape[0] == indices.shape[0]
+        require(suits and indices.dtype.kind == "i", f"{indices} are no indices into {source}")
+        return TensorType((*source.shape[:2], indices.shape[1], source.shape[-1]), source.dtype)
+
+    def evaluate(self, *inputs: Array) -> Array:
+        source, indices = inputs
+        if np.any((indices < 0) | (indices >= source.shape[2:-1])):
+            raise RunError(f"an index is out of range for the size {source.shape[2:-1]}. Give valid indices.")
+        return np.stack([block[:, *places.T] for block, places in zip(source, indices, strict=True)])

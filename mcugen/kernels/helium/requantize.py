@@ -1,0 +1,116 @@
+"""A Rescale on four word lanes, in the fewest instructions that are proved to round as TFLite Micro does.
+
+VQRDMULH is its first rounding. The second is a rounding multiply by 2**(31 - right) that also adds the zero point,
+but it rounds ties up. Negative ties go down if the factor is larger by 1, as long as that moves no other value, or
+else if 1 is taken from each negative value first.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mcugen.asm.helium import Helium
+from mcugen.asm.routine import Var
+from mcugen.fixedpoint import INT32_MAX, Ints, doubling_high_mul, ints, rounding_shift, wrap32
+from mcugen.ir import INT8, INT16, limits
+from mcugen.ops.linear import Filters
+from mcugen.ops.rescale import Rescale
+
+_KEEP_SIGN, _KEEP_NOTHING = -31, 32  # amounts for VSHL
+
+
+@dataclass(frozen=True, eq=False)
+class Requantizer:
+    operands: Mapping[str, Ints]  # for each channel, in the order of use
+    zero_point: int
+    itemsize: int
+
+    @staticmethod
+    def of(rescale: Rescale, bias: ArrayLike, lowest: ArrayLike, highest: ArrayLike) -> "Requantizer | None":
+        """For sums that lie between `lowest` and `highest` before the bias. None where no form is exact."""
+        multipliers, shifts, bias = np.broadcast_arrays(rescale.multipliers, rescale.shifts, ints(bias))
+        if rescale.wide or rescale.dtype not in (INT8, INT16) or multipliers.min() < 0 or np.abs(shifts).max() > 31:
+            return None
+        left, right = np.maximum(shifts, 0), np.maximum(-shifts, 0)
+        ends = np.stack([bias + ints(lowest), bias + ints(highest)])
+        wraps = np.abs(ends).max(axis=0) > INT32_MAX >> left
+        ends = doubling_high_mul(np.where(wraps, [[-INT32_MAX - 1], [INT32_MAX]], ends << left), multipliers)
+        if (np.abs(ends >> right) + abs(rescale.zero_point)).max() > INT32_MAX:
+            return None  # the reference wraps where it adds the zero point
+        nudged = _negative_ties_matter(rescale, ends, right)
+        operands = {"bias": wrap32(bias)} if bias.any() else {}
+        if left.any():
+            operands["left"] = left
+        operands["multiplier"] = multipliers
+        if not _nudge_is_safe(rescale, ends, right)[nudged].all():
+            operands["sign"] = np.where(right > 0, _KEEP_SIGN, _KEEP_NOTHING)
+            nudged = np.zeros_like(nudged)
+        operands["divisor"] = np.minimum((1 << (31 - right)) + nudged, INT32_MAX)
+        if (rescale.low, rescale.high) != limits(rescale.dtype):
+            operands |= {"low": np.full_like(left, rescale.low), "high": np.full_like(left, rescale.high)}
+        return Requantizer(operands, rescale.zero_point, rescale.dtype.itemsize)
+
+    @staticmethod
+    def for_filters(filters: Filters) -> "Requantizer | None":
+        """For sums of raw int8 inputs."""
+        if filters.weights.dtype != INT8:
+            return None
+        matrix = filters.matrix
+        positive, negative = (part.sum(axis=1, dtype=np.int64) for part in (matrix.clip(0), matrix.clip(None, 0)))
+        lowest, highest = 127 * negative - 128 * positive, 127 * positive - 128 * negative
+        return Requantizer.of(filters.rescale, filters.folded_bias, lowest, highest)
+
+    @cached_property
+    def shared(self) -> dict[str, int]:
+        """The operands that all channels have in common."""
+        return {name: int(values[0]) for name, values in self.operands.items() if np.all(values == values[0])}
+
+    @property
+    def needs_spare(self) -> bool:
+        return "sign" in self.operands
+
+    def hold(self, b: Helium) -> Callable[[Var, Var], None]:
+        """Keep all operands, which must be shared, in registers. Gives `emit` for a value and a spare vector."""
+        held = {
+            name: b.scalar(name, value) if name in ("bias", "multiplier") else b.vconstant(b.vector(name), value)
+            for name, value in self.shared.items()
+        }
+        zero_point = b.scalar("zero_point", self.zero_point)
+        return lambda value, spare: self.emit(b, value, held.__getitem__, zero_point, spare)
+
+    def emit(self, b: Helium, value: Var, operand: Callable[[str], Var], zero_point: Var, spare: Var | None) -> None:
+        """Leaves each result in the low bytes of its lane. `operand` may deliver its vector in `spare`."""
+        for name, mnemonic in (("bias", "vadd"), ("left", "vshl"), ("multiplier", "vqrdmulh")):
+            if name in self.operands:
+                b.lanewise(mnemonic, value, value, operand(name))
+        if self.needs_spare:
+            assert spare
+            b.lanewise("vshl", spare, value, operand("sign"))
+            b.lanewise("vadd", value, value, spare)
+        b.fused("vqrdmlash", value, operand("divisor"), zero_point)
+        if "low" in self.operands:
+            b.lanewise("vmax", value, value, operand("low"))
+            b.lanewise("vmin", value, value, operand("high"))
+        else:
+            for lane in (4, 2)[: 3 - self.itemsize]:
+                b.vnarrow(value, lane)
+
+
+def _negative_ties_matter(rescale: Rescale, ends: Ints, right: Ints) -> Ints:
+    """For each channel, whether rounding them up could change an output. `ends` bound the first rounding's result."""
+    low, high = rescale.low - rescale.zero_point, rescale.high - rescale.zero_point
+    least = np.clip(rounding_shift(ends[0], right), low, high)
+    greatest = np.clip((np.minimum(ends[1], 0) + (1 << right >> 1)) >> right, low, high)
+    return np.asarray((right > 0) & (least < greatest))
+
+
+def _nudge_is_safe(rescale: Rescale, ends: Ints, right: Ints) -> Ints:
+    """The nudge is under one unit of the input for values below 2**(31 - right). Beyond, outputs must be clamped."""
+    limit = (1 << (31 - right)) - 1
+    reach = rounding_shift(limit, right)
+    below = (ends[0] >= -limit) | (rescale.zero_point - reach <= rescale.low)
+    above = (ends[1] <= limit) | (rescale.zero_point + reach >= rescale.high)
+    return np.asarray(below & above)

@@ -101,6 +101,12 @@ class Thumb2(Routine):
         self.free(value)
         return slot
 
+    def spill_end(self, pointer: Var, size: int, name: str = "") -> Var:
+        """A new stack slot that holds pointer + size, for `until`."""
+        end = self.register(name or f"{pointer.name}_end", pointer.kind)
+        self.offset(end, pointer, size)
+        return self.spill(end)
+
     def move(self, result: Var, value: Var) -> None:
         self.emit(f"mov {result.home}, {value.home}", f"{result.name} = {value.name};", 2)
 

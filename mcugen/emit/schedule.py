@@ -1,48 +1,94 @@
-"""The statements that run the steps."""
+"""The statements that run the steps: a call for a whole layer, and a loop over a table for a stream."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 from mcugen.emit.layers import Definitions
 from mcugen.emit.text import c_type
 from mcugen.lower import Address, Layer, Program, Space, Step
+from mcugen.lower.flash import stream_table
+
+_OUTPUT_COLUMN = 5  # of a stream's table; the inputs follow
+
+
+@dataclass(frozen=True)
+class Call:
+    layer: Layer
+    text: str
+    slide: str | None = None
 
 
 @dataclass(frozen=True)
 class Statement:
-    """A call that runs one step."""
+    """Runs `steps`. In a stream, each row of `table` picks one of the calls and gives its offsets."""
 
-    index: int
-    layer: Layer
-    call: str
+    steps: range
+    calls: tuple[Call, ...]
+    table: str | None = None
+    table_type: str = ""
+    table_width: int = 0
 
 
 def statements(program: Program, definitions: Definitions) -> list[Statement]:
-    return [Statement(index, step.layer, _call(step, program, definitions)) for index, step in enumerate(program.steps)]
+    writer, found, first = _CallWriter(program, definitions), [], 0
+    for _, group in groupby(program.steps, key=lambda step: step.layer if step.rows is None else step.layer.stream):
+        steps = list(group)
+        numbers = range(first, first + len(steps))
+        first = numbers.stop
+        if steps[0].rows is None:
+            found.append(Statement(numbers, (writer.call(steps),)))
+            continue
+        layers = sorted({step.layer for step in steps}, key=lambda layer: layer.index)
+        calls = tuple(writer.call([step for step in steps if step.layer is layer]) for layer in layers)
+        table = stream_table(steps)
+        name = definitions.array(f"layer{layers[0].index}_stream", table)
+        found.append(Statement(numbers, calls, name, c_type(table.dtype), table.shape[1]))
+    return found
 
 
-def _call(step: Step, program: Program, definitions: Definitions) -> str:
-    layer = step.layer
+@dataclass(frozen=True)
+class _CallWriter:
+    program: Program
+    definitions: Definitions
 
-    def pointer(address: Address, element: str) -> str:
+    def call(self, steps: list[Step]) -> Call:
+        """One call that serves all these steps of a layer."""
+        step = steps[0]
+        layer, streamed = step.layer, step.rows is not None
+        types = [c_type(layer.node.type.dtype), *(f"const {c_type(x.type.dtype)}" for x in layer.node.inputs)]
+        output, *inputs = (
+            self._pointer(element, address, f"band[{column}]" if streamed else None)
+            for column, (element, address) in enumerate(
+                zip(types, (step.output, *step.inputs), strict=True), _OUTPUT_COLUMN
+            )
+        )
+        constants = layer.candidate.constants.items()
+        arguments = [
+            *inputs,
+            output,
+            *(self.definitions.array(f"layer{layer.index}_{name}", values) for name, values in constants),
+            *([self._pointer("uint8_t", step.scratch)] if step.scratch else []),
+            *(["band[1]", "band[2]"] if streamed else []),
+        ]
+        return Call(layer, f"{self.definitions.function(layer).name}({', '.join(arguments)})", self._slide(steps))
+
+    def _slide(self, steps: list[Step]) -> str | None:
+        slides = [step.slide for step in steps if step.slide]
+        if not slides:
+            return None
+        copy = "mg_copy_bytes" if any(slide.distance % 4 for slide in slides) else "mg_copy_aligned"
+        start = f"memory + {slides[0].start.offset}"
+        return f"{copy}({start}, {start} + band[3], (uint32_t)band[4])"
+
+    def _pointer(self, element: str, address: Address, offset: str | None = None) -> str:
         if address.space is Space.CONSTANT:
-            array = definitions.array(f"tensor{address.index}", program.constants[address.index])
+            array = self.definitions.array(f"tensor{address.index}", self.program.constants[address.index])
             base = f"(const uint8_t *){array}"
-        elif address.space is Space.INPUT:
-            base = f"(const uint8_t *)input{address.index}"
-        elif address.space is Space.OUTPUT:
-            base = f"(uint8_t *)output{address.index}"
         else:
-            base = "memory" if address.space is Space.ARENA else "(uint8_t *)state"
-        return f"MG_AT({element}, {base}, {address.offset})"
-
-    sources = zip(step.inputs, layer.node.inputs, strict=True)
-    arguments = [
-        *(pointer(address, f"const {c_type(source.type.dtype)}") for address, source in sources),
-        pointer(step.output, c_type(layer.node.type.dtype)),
-        *(
-            definitions.array(f"layer{layer.index}_{name}", values)
-            for name, values in layer.candidate.constants.items()
-        ),
-        *([pointer(step.scratch, "uint8_t")] if step.scratch else []),
-    ]
-    return f"{definitions.function(layer).name}({', '.join(arguments)})"
+            base = {
+                Space.ARENA: "memory",
+                Space.STATE: "(uint8_t *)state",
+                Space.INPUT: f"(const uint8_t *)input{address.index}",
+                Space.OUTPUT: f"(uint8_t *)output{address.index}",
+            }[address.space]
+        return f"MG_AT({element}, {base}, {offset or address.offset})"

@@ -108,7 +108,7 @@ class Geometry:
         return len(self.inside(axis)) < self.output.size[1 + axis]
 
     @cached_property
-    def _first_needed(self) -> Ints:
+    def first_needed(self) -> Ints:
         """For each output pixel, the lowest input byte that it or a later pixel reads."""
         window, size, stride = self.window, self.output.size, self.input.stride
         y, x = (
@@ -127,7 +127,7 @@ class Geometry:
             return {}
         pixels, pixel_bytes = self.output.pixels, self.output.size.c * self.output.itemsize
         written = np.minimum(np.arange(pixels) + ahead, pixels) * pixel_bytes
-        return {0: Overlap(max(int((written - self._first_needed).max()), 0))}
+        return {0: Overlap(max(int((written - self.first_needed).max()), 0))}
 
     def rows(self, granule: int = 1, band_cycles: float = 40) -> Rows | None:
         if not self.is_nhwc or self.output.size.n > 1 or self.output.size.h < 2 * granule:

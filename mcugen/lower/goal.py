@@ -2,7 +2,22 @@
 
 from dataclasses import dataclass
 
-OPTIMIZE_MODES = ("balanced", "speed", "size", "ram")
+
+@dataclass(frozen=True)
+class Tradeoff:
+    """The percent of speed that one percent less of each memory is worth."""
+
+    flash: float
+    ram: float
+
+
+_TRADEOFFS = {
+    "balanced": Tradeoff(flash=0.4, ram=0.15),
+    "speed": Tradeoff(flash=0.002, ram=0.002),
+    "size": Tradeoff(flash=1000, ram=0.15),
+    "ram": Tradeoff(flash=0.2, ram=3),
+}
+OPTIMIZE_MODES = tuple(_TRADEOFFS)
 
 
 @dataclass(frozen=True)
@@ -11,3 +26,12 @@ class Goal:
     max_ram: int | None = None
     max_flash: int | None = None
     external_ports: bool = False  # ports lie in the caller's buffers, and inputs are never written
+
+    @property
+    def has_budget(self) -> bool:
+        return self.max_ram is not None or self.max_flash is not None
+
+    @property
+    def tradeoff(self) -> Tradeoff:
+        """A budget takes the place of the default balance: the fastest plan that fits wins."""
+        return _TRADEOFFS["speed" if self.has_budget and self.optimize == "balanced" else self.optimize]

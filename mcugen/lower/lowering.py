@@ -1,84 +1,120 @@
-"""Puts the parts of lowering together."""
+"""Weighs speed against RAM and flash, and holds the result to the user's budgets."""
 
-from mcugen.ir import Graph, Node
-from mcugen.kernels import propose
+import math
+from collections.abc import Iterator
+
+from mcugen.errors import BudgetError
+from mcugen.ir import Graph
 from mcugen.lower.goal import Goal
-from mcugen.lower.program import Address, Layer, Program, Space, Step
+from mcugen.lower.placement import Placement
+from mcugen.lower.program import Program
+from mcugen.lower.search import Search, peak
 from mcugen.lower.storage import assign_storage
-from mcugen.memory import Buffer, Overlap, Problem, Trail, check_plan, plan_memory
+from mcugen.lower.timeline import Timeline, Unit
 from mcugen.targets import Target
 
-_CYCLES_PER_FLASH_BYTE = {"balanced": 10, "speed": 0, "size": 1000, "ram": 10}
+_QUICK_EFFORT = 25_000
+_FULL_EFFORT = 400_000
+_MOST_PLACEMENTS = 4
+_FLASH_PRICES = 15  # each is the last one times _FLASH_PRICE_STEP
+_FLASH_PRICE_STEP = 2.5
+_LAYERS_NAMED = 6
+# Below these sizes, saving a share of a memory is worth little: no part is chosen for it.
+_SMALL_FLASH = 16_384
+_SMALL_RAM = 2048
 
 
 def lower(graph: Graph, target: Target, goal: Goal) -> Program:
-    storage = assign_storage(graph, goal.external_ports)
-    price = _CYCLES_PER_FLASH_BYTE[goal.optimize]
-    layers = tuple(
-        Layer(
-            index,
-            node,
-            min(propose(node, target), key=lambda c: c.cycles + price * (c.constant_size + c.total_code_size)),
-        )
-        for index, node in enumerate(storage.order)
-    )
-    uses = [
-        *((-1, port.node) for port in graph.inputs),
-        *((layer.index, node) for layer in layers for node in (*layer.node.inputs, layer.node)),
-        *((len(layers), node) for node in storage.outputs),
-    ]
-    spans: dict[Node, tuple[int, int]] = {}
-    for time, node in uses:
-        if isinstance(home := storage.places[node][0], Node):
-            spans[home] = spans.get(home, (time, time))[0], time
-    blocks = {home: Buffer(str(home.type), home.type.nbytes, *span) for home, span in spans.items()}
-    scratch = {
-        layer: Buffer("scratch", layer.candidate.scratch, layer.index, layer.index)
-        for layer in layers
-        if layer.candidate.scratch
-    }
-    trails = []
-    for layer in layers:
-        home, offset = storage.places[layer.node]
-        if not isinstance(home, Node) or offset or blocks[home].first != layer.index:
-            continue
-        homes = [storage.places[source][0] for source in layer.node.inputs]
-        for source in dict.fromkeys(homes):
-            found = [layer.candidate.overlaps.get(i) for i, other in enumerate(homes) if other is source]
-            overlaps = [overlap for overlap in found if overlap and overlap.period == 1]
-            if isinstance(source, Node) and blocks[source].last == layer.index and len(overlaps) == len(found):
-                trails.append(Trail(blocks[home], blocks[source], Overlap(max(o.lead for o in overlaps))))
-    problem = Problem((*blocks.values(), *scratch.values()), tuple(trails), storage.alignment)
-    plan = plan_memory(problem)
-    check_plan(problem, plan.offsets, plan.size)
+    return _Lowering(graph, target, goal).run()
 
-    def address(node: Node) -> Address:
-        home, offset = storage.places[node]
-        return (Address(Space.ARENA, plan.offsets[blocks[home]]) if isinstance(home, Node) else home) + offset
 
-    steps = tuple(
-        Step(
-            layer,
-            tuple(map(address, layer.node.inputs)),
-            address(layer.node),
-            Address(Space.ARENA, plan.offsets[scratch[layer]]) if layer in scratch else None,
+def _ram(program: Program) -> int:
+    return program.arena_size + program.state_size
+
+
+def _flash(program: Program) -> int:
+    return program.constant_size + program.code_size
+
+
+class _Lowering:
+    def __init__(self, graph: Graph, target: Target, goal: Goal) -> None:
+        self.graph, self.target, self.goal = graph, target, goal
+        self.timeline = Timeline(graph, assign_storage(graph, goal.external_ports))
+        self.thorough = goal.max_ram is not None or goal.optimize == "ram"
+        self.search = Search(self.timeline, target, _FULL_EFFORT if self.thorough else _QUICK_EFFORT)
+        # Percentages need a size of the model that no choice changes.
+        smallest = [min(units, key=lambda unit: unit.flash) for units in self.search.singles]
+        cycles = sum(min(unit.cycles for unit in units) for units in self.search.singles)
+        self.flash_price = goal.tradeoff.flash * cycles / (_SMALL_FLASH + sum(unit.flash for unit in smallest))
+        self.ram_price = goal.tradeoff.ram * cycles / (peak(smallest) + (1 if self.thorough else _SMALL_RAM))
+
+    def run(self) -> Program:
+        goal = self.goal
+        if not goal.has_budget:
+            return self._best_tradeoff()
+        tried = []
+        for step in range(1 if goal.max_flash is None else _FLASH_PRICES):
+            for program in self._by_score(self.flash_price * _FLASH_PRICE_STEP**step):
+                tried.append(program)
+                if goal.max_ram is None or _ram(program) <= goal.max_ram:
+                    if goal.max_flash is None or _flash(program) <= goal.max_flash:
+                        return program
+                    if goal.max_ram is None:
+                        break
+        raise self._over_budget(tried)
+
+    def _program(self, units: list[Unit]) -> Program:
+        return Placement(self.timeline, units).program(self.graph, self.target, self.goal.external_ports)
+
+    def _score(self, units: list[Unit], price: float, ram: int) -> float:
+        return sum(unit.cycles + price * unit.flash for unit in units) + self.ram_price * ram
+
+    def _best_tradeoff(self) -> Program:
+        price, plans, least = self.flash_price, [], math.inf
+        for units in self.search.descend(price, self.thorough):
+            plans.append((self._score(units, price, peak(units)), units))
+            least = min(least, plans[-1][0])
+            if self._score(units, price, peak(units) // 2) > least:
+                break
+        # The arena can turn out larger than its lower bound, so the runners-up get their chance.
+        best, best_score = None, math.inf
+        for bound, units in sorted(plans, key=lambda plan: plan[0])[:_MOST_PLACEMENTS]:
+            if bound < best_score:
+                placement = Placement(self.timeline, units)
+                if (score := self._score(units, price, placement.plan.size)) < best_score:
+                    best, best_score = placement, score
+        assert best
+        return best.program(self.graph, self.target, self.goal.external_ports)
+
+    def _by_score(self, price: float) -> Iterator[Program]:
+        """The plans that may fit the RAM budget, best first; if none does, all the others."""
+        if self.goal.max_ram is None:
+            yield self._program(self.search.best(price) or [])
+            return
+        limit = self.goal.max_ram - self.timeline.storage.state_size
+        plans = list(self.search.descend(price, exhaustive=True))
+        plans += filter(None, [self.search.best(price, limit)])
+        plans.sort(key=lambda units: (peak(units) > limit, self._score(units, price, peak(units))))
+        nearest = min(map(peak, plans)) * 1.25
+        yield from (self._program(units) for units in plans if peak(units) <= max(limit, nearest))
+
+    def _over_budget(self, tried: list[Program]) -> BudgetError:
+        goal = self.goal
+        fitting = [program for program in tried if goal.max_ram is None or _ram(program) <= goal.max_ram]
+        if fitting:
+            least = min(fitting, key=_flash)
+            within = "" if goal.max_ram is None else " within the RAM limit"
+            largest = sorted(least.layers, key=lambda layer: -layer.candidate.constant_size)[:_LAYERS_NAMED]
+            names = (f"{layer} with {layer.candidate.constant_size:,} bytes" for layer in largest)
+            return BudgetError(
+                f"the model does not fit {goal.max_flash:,} bytes of flash. The least that is possible{within} is "
+                f"{_flash(least):,} ({least.constant_size:,} of constants and about {least.code_size:,} of code). "
+                f"Raise --max-flash, or shrink the largest layers:" + "".join(f"\n  {name}" for name in names)
+            )
+        least = min(tried, key=_ram)
+        at_peak = [least.layers[index] for index in least.peak_layers]
+        return BudgetError(
+            f"the model does not fit {goal.max_ram:,} bytes of RAM. The least that is possible is {_ram(least):,} "
+            f"({least.arena_size:,} of arena and {least.state_size:,} of state). "
+            f"Raise --max-ram, or shrink the tensors at the peak:" + "".join(f"\n  {layer}" for layer in at_peak)
         )
-        for layer in layers
-    )
-    return Program(
-        graph,
-        target,
-        layers,
-        steps,
-        tuple(address(port.node) for port in graph.inputs),
-        tuple(map(address, storage.outputs)),
-        storage.constants,
-        plan.offsets,
-        max(plan.size, storage.alignment),
-        storage.alignment,
-        storage.states,
-        storage.state_size,
-        sum(layer.candidate.constant_size for layer in layers) + sum(value.nbytes for value in storage.constants),
-        sum(layer.candidate.total_code_size for layer in layers),
-        goal.external_ports,
-    )

@@ -37,6 +37,10 @@ class Layer:
     candidate: Candidate
     stream: int | None = None  # layers with the same number pass bands of rows to each other
 
+    def __str__(self) -> str:
+        origins = ", ".join(map(str, self.node.origins)) or "a copy"
+        return f"layer {self.index} ({origins}): {', '.join(str(x.type) for x in self.node.inputs)} -> {self.node.type}"
+
 
 @dataclass(frozen=True)
 class Slide:
@@ -76,3 +80,4 @@ class Program:
     constant_size: int  # exact bytes of all constants in flash
     code_size: int  # estimated
     external_ports: bool
+    peak_layers: range  # the layer or stream that needs the most of the arena

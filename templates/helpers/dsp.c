@@ -109,3 +109,32 @@ MG_INLINE void mg_put_plain(uint8_t *even, uint8_t *odd, uint32_t bytes)
     mg_store32(even, mg_sxtb16(bytes));
     mg_store32(odd, mg_sxtb16_odd(bytes));
 }
+
+//: mg_multiply_doubled
+/* mg_multiply of half of `twice`, plus a zero point, in one multiply. The sum must fit 32 bits. */
+MG_INLINE int32_t mg_multiply_doubled(int32_t twice, int32_t multiplier, int right, int32_t zero_point)
+{
+    const int32_t addend = zero_point * ((int32_t)1 << right) + (right ? ((int32_t)1 << right) / 2 + (twice >> 31) : 0);
+    return (int32_t)mg_smmlar((uint32_t)twice, (uint32_t)multiplier, (uint32_t)addend) >> right;
+}
+
+//: mg_saturate8
+MG_INLINE int32_t mg_saturate8(int32_t value)
+{
+#if MG_ASM_THUMB2
+    __asm__("ssat %0, #8, %1" : "=r"(value) : "r"(value) : "cc");
+    return value;
+#else
+    return mg_clamp(value, -128, 127);
+#endif
+}
+
+//: mg_add_lanes
+/* Moves the sums of four channels from their 16-bit lanes to `sums`. */
+MG_INLINE void mg_add_lanes(int32_t *sums, uint32_t even, uint32_t odd)
+{
+    sums[0] += (int16_t)even;
+    sums[1] += (int16_t)odd;
+    sums[2] += (int32_t)even >> 16;
+    sums[3] += (int32_t)odd >> 16;
+}

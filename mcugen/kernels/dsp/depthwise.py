@@ -71,9 +71,8 @@ def _routine(spec: _Spec) -> Dsp:
     bounds = [] if spec.unrolled else [r.argument(name) for name in ("first_tap", "rows", "columns")]
     bounds = [r.spill(value) for value in bounds]
     saved_output = r.spill(output)
-    end = r.register("weights_end", Kind.SOURCE)
-    r.offset(end, weights, g.input.size.c // 4 * spec.record_size)
-    with r.until(weights, r.spill(end), g.input.size.c // 4), r.scope():
+    end = r.spill_end(weights, g.input.size.c // 4 * spec.record_size)
+    with r.until(weights, end, g.input.size.c // 4), r.scope():
         sums = r.registers("sum", 4)
         for lane, total in enumerate(sums):
             r.load(total, weights, 4 * (window.taps + lane))

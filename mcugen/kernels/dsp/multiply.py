@@ -91,15 +91,17 @@ class _Builder:
         self.scale = self._copy_scale(r.argument("scale", Kind.SOURCE)) if spec.shared_scale else []
         self.output = r.spill(output)
         self.quad_bytes = 4 if spec.operands is Operands.IN_PLACE else 8 * spec.pixels
-        self.panel_end = self._end(self.panel, self.quad_bytes * spec.quads) if spec.quads > 1 else self.panel
         blocks, rest = divmod(spec.channels, spec.block)
+        tail_unroll = min(spec.unroll, 2 if blocks >= 8 else 4) if blocks else spec.unroll
+        loops = spec.quads > (tail_unroll if rest else spec.unroll)
+        self.panel_end = r.spill_end(self.panel, self.quad_bytes * spec.quads) if loops else self.panel
         if blocks:
-            end = self._end(self.weights, spec.packed_size // spec.channels * blocks * spec.block)
+            end = r.spill_end(self.weights, spec.packed_size // spec.channels * blocks * spec.block)
             with r.until(self.weights, end, blocks):
                 self._block(spec.block, spec.unroll)
         if rest:
             r.comment("The channels that are left")
-            self._block(rest, spec.unroll if blocks == 0 else min(spec.unroll, 4 if blocks < 8 else 2))
+            self._block(rest, tail_unroll)
 
     def _copy_scale(self, scale: Var) -> list[Var]:
         slots = []
@@ -110,13 +112,6 @@ class _Builder:
         self.r.free(scale)
         return slots
 
-    def _end(self, pointer: Var, size: int) -> Var:
-        if pointer is self.panel and self.spec.quads <= min(self.spec.unroll, 2):
-            return pointer  # no block loops over its quads
-        end = self.r.register(f"{pointer.name}_end", Kind.SOURCE)
-        self.r.offset(end, pointer, size)
-        return self.r.spill(end)
-
     def _block(self, width: int, unroll: int) -> None:
         r, spec = self.r, self.spec
         with r.scope():
@@ -124,7 +119,7 @@ class _Builder:
             sums = [r.registers(f"sum{channel}_", spec.pixels) for channel in range(width)]
             for row in sums:
                 r.load(row[-1], self.weights, step=4)
-            straight, trips = _split(spec.quads, unroll)
+            straight, trips = split_loop(spec.quads, unroll)
             if straight:
                 self._quad(sums, held, first=True)
                 for _ in r.unrolled(straight - 1):
@@ -214,9 +209,9 @@ class _Builder:
         r.save(output, self.output)
 
 
-def _split(quads: int, unroll: int) -> tuple[int, int]:
-    """How many quads run straight, and the trips of the loop that takes the rest."""
-    if quads <= unroll:
-        return quads, 0
-    trips = next(trips for trips in range(2, quads + 1) if quads // trips + quads % trips <= unroll)
-    return quads % trips, trips
+def split_loop(count: int, unroll: int) -> tuple[int, int]:
+    """With code for `unroll` passes at most: how many run straight, and the trips of a loop for the rest."""
+    if count <= unroll:
+        return count, 0
+    trips = next(trips for trips in range(2, count + 1) if count // trips + count % trips <= unroll)
+    return count % trips, trips

@@ -122,17 +122,12 @@ def _routine(plane: _Plane) -> Dsp:
     slots = {value.name: r.spill(value) for value in [r.argument(name, kind) for name, kind in kinds.items()]}
     multiplier = g.output.size.c // g.input.size.c
 
-    def end_of(name: str, channels: int) -> Var:
-        end = r.register(name, Kind.SOURCE)
-        r.offset(end, weights, channels * plane.record_size)
-        return r.spill(end)
-
-    with r.until(weights, end_of("weights_end", g.output.size.c), g.input.size.c):
+    with r.until(weights, r.spill_end(weights, g.output.size.c * plane.record_size), g.input.size.c):
         _widen(r, plane, slots)
         if multiplier == 1:
             _slide(r, plane, weights, slots)
         else:
-            with r.until(weights, end_of("channel_end", multiplier), multiplier):
+            with r.until(weights, r.spill_end(weights, multiplier * plane.record_size, "channel_end"), multiplier):
                 _slide(r, plane, weights, slots)
     return r
 
@@ -200,9 +195,7 @@ def _slide(r: Dsp, plane: _Plane, weights: Var, slots: dict[str, Var]) -> None:
 
         with r.until(inputs, slots["plane_end"], g.output.size.h / math.ceil(g.output.size.h / plane.band)):
             if looped:
-                end = r.register("row_end", Kind.SOURCE)
-                r.offset(end, inputs, looped * step)
-                with r.until(inputs, r.spill(end), blocks):
+                with r.until(inputs, r.spill_end(inputs, looped * step, "row_end"), blocks):
                     run(plane.block, plane.block * step, plane.block * stride.w)
             elif rest:
                 looped = plane.block
@@ -242,8 +235,8 @@ def _block(r: Dsp, plane: _Plane, outputs: int, weights: Var, inputs: Cursor, ou
                     r.smla(total, a, product.lanes[0][0], b, product.lanes[0][1], addend)
         r.free(*operands)
         scale = r.registers("scale", SCALE_WORDS)
-        for index, word in enumerate(scale, 1):
-            r.load(word, weights, start_offset + 4 * index)
+        for index, value in enumerate(scale, 1):
+            r.load(value, weights, start_offset + 4 * index)
         for column, total in enumerate(sums):
             plane.form.emit(r, total, scale)
             r.store(total, *output.at(column * plane.g.output.stride.w), op="strb")

@@ -1,0 +1,63 @@
+"""What a program puts in flash: its constants exactly, and its code by estimate."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from mcugen.ir import Array
+from mcugen.lower.program import Program, Space, Step
+
+_FIXED_CODE = 48
+_SHARED_HELPERS = 300
+_CALL_CODE = 8
+_ARGUMENT_CODE = 6
+_ROUTINE_FRAME = 20
+_STREAMED_LAYER_CODE = 110
+_STATE_CODE = 28
+
+
+def streams(program: Program) -> Iterator[list[Step]]:
+    """The steps of each stream."""
+    for stream, steps in groupby(program.steps, key=lambda step: step.layer.stream):
+        if stream is not None:
+            yield list(steps)
+
+
+def stream_table(steps: Sequence[Step]) -> Array:
+    """A row for each step: the layer, its rows, the slide's distance and size, then the offsets of its tensors."""
+    width = max(len(step.inputs) for step in steps)
+    rows = []
+    for step in steps:
+        assert step.rows is not None
+        slide = (step.slide.distance, step.slide.size) if step.slide else (0, 0)
+        inputs = [address.offset for address in step.inputs] + [0] * (width - len(step.inputs))
+        rows.append([step.layer.index, step.rows.start, step.rows.stop, *slide, step.output.offset, *inputs])
+    return np.array(rows, np.uint16 if max(map(max, rows)) < 2**16 else np.int32)
+
+
+def constant_size(program: Program) -> int:
+    candidates = dict.fromkeys(layer.candidate for layer in program.layers)
+    read = {address.index for step in program.steps for address in step.inputs if address.space is Space.CONSTANT}
+    arrays = [
+        *(values for candidate in candidates for values in candidate.constants.values()),
+        *(program.constants[index] for index in read),
+        *(state.initial for state in program.graph.states if (state.initial != state.initial.flat[0]).any()),
+        *map(stream_table, streams(program)),
+    ]
+    return sum(len(content) for _, content in {(values.dtype, values.tobytes()) for values in arrays})
+
+
+def code_size(program: Program) -> int:
+    functions = dict.fromkeys((layer.candidate, layer.stream is not None) for layer in program.layers)
+    routines = {tuple(r.assembly): r.size for candidate, _ in functions for r in candidate.routines.values()}
+    arguments = sum(len(layer.node.inputs) + len(layer.candidate.constants) + 2 for layer in program.layers)
+    return (
+        _FIXED_CODE
+        + min(_SHARED_HELPERS, 60 * len(functions))
+        + sum(candidate.code_size + streamed * _STREAMED_LAYER_CODE for candidate, streamed in functions)
+        + sum(size + _ROUTINE_FRAME for size in routines.values())
+        + _CALL_CODE * len(program.layers)
+        + _ARGUMENT_CODE * arguments
+        + _STATE_CODE * len(program.states)
+    )

@@ -1,0 +1,123 @@
+"""Chooses a kernel for each layer, and the layers to stream, under a limit on RAM."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+
+from mcugen.kernels import Candidate, propose
+from mcugen.lower.stream import plan_stream
+from mcugen.lower.timeline import Timeline, Unit
+from mcugen.targets import Target
+
+_LONGEST_STREAM = 12
+_BAND_COUNTS = (6, 16, 64)  # at most this many bands in the last layer of a stream
+_DESCENT = 0.92
+_MOST_PLANS = 40
+
+
+class Search:
+    """`price` is the cycles that one byte of flash is worth."""
+
+    def __init__(self, timeline: Timeline, target: Target, effort: int) -> None:
+        self.timeline = timeline
+        self._effort = effort  # the bands that are left to simulate, which bounds the time of a build
+        self._streams: dict[Hashable, list[Unit]] = {}
+        keys = [(node.op.key, *(source.type for source in node.inputs)) for node in timeline.nodes]
+        offers = {key: propose(node, target) for key, node in dict(zip(keys, timeline.nodes, strict=True)).items()}
+        layers = Counter(keys)
+        users = Counter(routine for key in offers for routine in {r for c in offers[key] for r in c.routines.values()})
+
+        def single(layer: int, key: Hashable, candidate: Candidate) -> Unit:
+            span, node = range(layer, layer + 1), timeline.nodes[layer]
+            trails = timeline.trails(span, ((x, candidate.overlaps.get(i)) for i, x in enumerate(node.inputs)))
+            code = candidate.code_size + sum(routine.size / users[routine] for routine in candidate.routines.values())
+            flash = (candidate.constant_size + code) / layers[key]
+            return Unit(
+                span, (candidate,), candidate.cycles, flash, trails, timeline.ram(span, trails, candidate.scratch, {})
+            )
+
+        self.singles = [[single(layer, key, offer) for offer in offers[key]] for layer, key in enumerate(keys)]
+
+    def best(self, price: float, limit: float = math.inf) -> list[Unit] | None:
+        """The cheapest units that each need at most `limit` bytes."""
+
+        def cost(unit: Unit) -> float:
+            return unit.cycles + price * unit.flash
+
+        fitting = [[unit for unit in units if unit.ram <= limit] for units in self.singles]
+        crowded = [min(units, key=cost).ram > limit for units in self.singles]
+        totals = [0.0] + [math.inf] * len(fitting)
+        arrivals: dict[int, Unit] = {}
+        for start, units in enumerate(fitting):
+            if totals[start] == math.inf:
+                continue
+            for unit in (*units, *self._streams_from(start, crowded, price, limit)):
+                if unit.ram <= limit and totals[start] + cost(unit) < totals[unit.layers.stop]:
+                    totals[unit.layers.stop], arrivals[unit.layers.stop] = totals[start] + cost(unit), unit
+        if totals[-1] == math.inf:
+            return None
+        chosen, end = [], len(fitting)
+        while end:
+            chosen.append(arrivals[end])
+            end = chosen[-1].layers.start
+        return chosen[::-1]
+
+    def descend(self, price: float, exhaustive: bool) -> Iterator[list[Unit]]:
+        """Plans that need less and less RAM. Only an exhaustive descent goes on in small steps at its end."""
+        units, step = self.best(price), _DESCENT
+        for _ in range(_MOST_PLANS):
+            if units is None:
+                return
+            yield units
+            if not (limit := peak(units)):
+                return
+            units = self.best(price, min(limit * step, limit - 1))
+            if units is None and exhaustive and step < 1:
+                units, step = self.best(price, limit - 1), 1
+
+    def _streams_from(self, start: int, crowded: list[bool], price: float, limit: float) -> Iterator[Unit]:
+        """The streams that include a crowded layer, and whose two ends fit."""
+        timeline = self.timeline
+        if timeline.alive(range(start, start)) >= limit or not any(crowded[start : start + _LONGEST_STREAM]):
+            return
+        cheap: list[Unit] = []
+        lean: list[Unit] = []
+        for layer in range(start, min(start + _LONGEST_STREAM, len(crowded))):
+            units = [unit for unit in self.singles[layer] if unit.candidates[0].rows]
+            if not units:
+                return
+            cheap.append(min(units, key=lambda unit: unit.cycles + price * unit.flash))
+            lean.append(min(units, key=lambda unit: _leanness(unit, price)))
+            layers = range(start, layer + 1)
+            if (
+                layer > start
+                and any(crowded[start : layer + 1])
+                and timeline.alive(range(layer + 1, layer + 1)) < limit
+            ):
+                for members in dict.fromkeys((tuple(cheap), tuple(lean))):
+                    yield from self._stream(layers, members)
+
+    def _stream(self, layers: range, members: tuple[Unit, ...]) -> list[Unit]:
+        if members not in self._streams and self._effort > 0:
+            candidates = [unit.candidates[0] for unit in members]
+            rows = candidates[-1].rows
+            assert rows
+            self._streams[members] = []
+            for height in dict.fromkeys(max(math.ceil(rows.count / count), rows.granule) for count in _BAND_COUNTS):
+                if (stream := plan_stream(self.timeline, layers, candidates, height)) is None:
+                    break
+                self._effort -= len(stream.bands)
+                self._streams[members].append(replace(stream, flash=stream.flash + sum(unit.flash for unit in members)))
+        return self._streams.get(members, [])
+
+
+def _leanness(unit: Unit, price: float) -> tuple[int, float]:
+    """Ranks the candidates of a layer by the RAM that they need in a stream."""
+    candidate = unit.candidates[0]
+    assert candidate.rows
+    return candidate.scratch + candidate.rows.granule * candidate.rows.row_bytes, unit.cycles + price * unit.flash
+
+
+def peak(units: list[Unit]) -> int:
+    return max((unit.ram for unit in units), default=0)

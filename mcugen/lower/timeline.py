@@ -1,0 +1,107 @@
+"""When each block of the arena is alive, and the units that a plan is made of."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from mcugen.ir import Graph, Node
+from mcugen.kernels import Candidate
+from mcugen.lower.storage import Storage
+from mcugen.memory import Overlap
+
+
+@dataclass(frozen=True)
+class Band:
+    """One call in a stream. An offset is into the tensor's window if it has one, and else into the tensor."""
+
+    layer: int
+    rows: range
+    input_offsets: tuple[int, ...]
+    output_offset: int
+    slide_distance: int
+    slide_size: int
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """One layer, or a stream of consecutive layers."""
+
+    layers: range
+    candidates: tuple[Candidate, ...]
+    cycles: float
+    flash: float  # its share of what it has in common with other layers
+    trails: Mapping[Node, Overlap]  # the blocks that its last output may overlap
+    ram: int  # a lower bound for the arena while it runs
+    bands: tuple[Band, ...] = ()
+    windows: Mapping[Node, int] = field(default_factory=dict)  # the blocks that exist only as a few rows, by size
+
+    @property
+    def scratch(self) -> int:
+        return max(candidate.scratch for candidate in self.candidates)
+
+
+class Timeline:
+    """Time is the layer number. Inputs are born at -1, and outputs die after the last layer."""
+
+    def __init__(self, graph: Graph, storage: Storage) -> None:
+        self.storage = storage
+        self.nodes = storage.order
+        uses = [
+            *((-1, port.node) for port in graph.inputs),
+            *((time, tensor) for time, node in enumerate(self.nodes) for tensor in (*node.inputs, node)),
+            *((len(self.nodes), node) for node in storage.outputs),
+        ]
+        self.spans: dict[Node, tuple[int, int]] = {}
+        for time, tensor in uses:
+            if block := self.block(tensor):
+                self.spans[block] = self.spans.get(block, (time, time))[0], time
+        born, dead = [0] * (len(self.nodes) + 3), [0] * (len(self.nodes) + 3)
+        for block, (first, last) in self.spans.items():
+            born[first + 2] += self.size(block)
+            dead[last + 2] += self.size(block)
+        self._born_before, self._dead_before = list(accumulate(born)), list(accumulate(dead))
+
+    def block(self, tensor: Node) -> Node | None:
+        """The block of the arena that holds a tensor."""
+        home, _ = self.storage.places[tensor]
+        return home if isinstance(home, Node) else None
+
+    def offset(self, tensor: Node) -> int:
+        return self.storage.places[tensor][1]
+
+    def align(self, size: int) -> int:
+        return -(-size // self.storage.alignment) * self.storage.alignment
+
+    def size(self, block: Node) -> int:
+        return self.align(block.type.nbytes)
+
+    def alive(self, layers: range) -> int:
+        """The bytes of all blocks that are alive at some time in `layers`; for an empty range, just before it."""
+        return self._born_before[layers.stop + 1] - self._dead_before[layers.start + 1]
+
+    def trails(self, layers: range, reads: Iterable[tuple[Node, Overlap | None]]) -> dict[Node, Overlap]:
+        """The blocks that the last layer's output may overlap, given every read of the layers and what it allows."""
+        result = self.nodes[layers[-1]]
+        output = self.block(result)
+        if output is None or self.spans[output][0] != layers[-1]:
+            return {}
+        allowed: dict[Node, Overlap | None] = {}
+        for tensor, overlap in reads:
+            block = self.block(tensor)
+            if block is None or self.spans[block][0] >= layers.start or self.spans[block][1] >= layers.stop:
+                continue
+            skew = self.offset(result) - self.offset(tensor)
+            earlier = allowed.get(block, overlap)
+            if overlap and earlier and overlap.period == earlier.period and skew % overlap.period == 0:
+                allowed[block] = Overlap(
+                    max(overlap.lead + skew, earlier.lead if block in allowed else 0), overlap.period
+                )
+            else:
+                allowed[block] = None
+        return {block: overlap for block, overlap in allowed.items() if overlap}
+
+    def ram(self, layers: range, trails: Mapping[Node, Overlap], scratch: int, windows: Mapping[Node, int]) -> int:
+        output = self.block(self.nodes[layers[-1]])
+        shared = [min(self.size(block), self.size(output) - trail.lead) for block, trail in trails.items() if output]
+        unseen = sum(self.size(block) - self.align(size) for block, size in windows.items())
+        return self.alive(layers) - max([0, *shared]) - unseen + self.align(scratch)

@@ -23,7 +23,7 @@ class Search:
         self.timeline = timeline
         self._effort = effort  # the bands that are left to simulate, which bounds the time of a build
         self._streams: dict[Hashable, list[Unit]] = {}
-        keys = [(node.op.key, *(source.type for source in node.inputs)) for node in timeline.nodes]
+        keys: list[Hashable] = [(node.op.key, *(source.type for source in node.inputs)) for node in timeline.nodes]
         offers = {key: propose(node, target) for key, node in dict(zip(keys, timeline.nodes, strict=True)).items()}
         layers = Counter(keys)
         users = Counter(routine for key in offers for routine in {r for c in offers[key] for r in c.routines.values()})

@@ -1,0 +1,108 @@
+"""Requantization as a staircase: two 32-bit products whose steps are proved to lie where TFLite Micro's do.
+
+Between its clamps, an int8 output is a non-decreasing function of the sum with fewer than 256 steps. With
+a = sum - origin, the function
+
+    (a * coarse + (a * fine >> fine_bits) + offset) >> 24
+
+never decreases either, so it is the same function if it is right on both sides of each step. Positive results round
+their ties the other way than negative ones, which takes a second offset.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcugen.fixedpoint import INT32_MAX, Ints, ints
+from mcugen.ir import INT8
+from mcugen.ops.rescale import Rescale
+
+FRACTION_BITS = 24
+
+_FINE_BITS = (13, 12, 15, 10)  # more bits give a truer slope, and fewer let longer staircases fit
+_NUDGES = (0, 1, -1, 2, -2)
+_UNBOUNDED = 1 << 40
+_LARGEST_SUM = INT32_MAX - 256  # adding a zero point cannot wrap
+
+
+@dataclass(frozen=True)
+class Staircase:
+    """For each channel. Sums below `origin` give the low clamp, and those from `origin + span` on the high one."""
+
+    fine_bits: int
+    origin: Ints
+    span: Ints
+    coarse: Ints
+    fine: Ints
+    offset: Ints  # without the zero point
+    adjustment: Ints | None  # added where adding `offset` carries; None if no result is negative
+
+
+def find_staircase(rescale: Rescale, least: Ints, most: Ints) -> Staircase | None:
+    """A staircase that is exact for each channel's sums from `least` to `most`, if there is one."""
+    if rescale.dtype != INT8 or rescale.shifts.max() > 0 or rescale.low >= rescale.high:
+        return None
+    if max(-least.min(), most.max(), (most - least).max()) > _LARGEST_SUM:
+        return None
+    levels = ints(np.arange(rescale.low + 1, rescale.high + 1) - rescale.zero_point)
+    steps = np.clip(_first_sums(rescale, levels), least[:, None], most[:, None] + 1)
+    origin = steps[:, 0].copy()
+    steps -= origin[:, None]
+    for fine_bits in _FINE_BITS:
+        if (fitted := _fit_channels(rescale, levels, steps, fine_bits)) is not None:
+            coarse, fine, offset, adjustment = fitted
+            return Staircase(
+                fine_bits, origin, steps[:, -1], coarse, fine, offset, adjustment if levels[0] < 1 else None
+            )
+    return None
+
+
+def _first_sums(rescale: Rescale, levels: Ints) -> Ints:
+    """For each channel and level, the least sum whose scaled value reaches the level."""
+    right, multipliers = -rescale.shifts[:, None], rescale.multipliers[:, None]
+    before_shift = (levels << right) - ((1 << right) >> 1) + ((levels <= 0) & (right > 0))
+    product = (np.clip(before_shift, -INT32_MAX - 1, INT32_MAX + 1) << 31) - (1 << 30)
+    first = -(-product // np.maximum(multipliers, 1))
+    return ints(np.where(multipliers > 0, first, np.where(levels > 0, _UNBOUNDED, -_UNBOUNDED)))
+
+
+def _fit_channels(rescale: Rescale, levels: Ints, steps: Ints, fine_bits: int) -> Ints | None:
+    """Rows of coarse, fine, offset and adjustment. Slopes near the true one are tried until each channel has one."""
+    right = 31 - rescale.shifts
+    nearest = ((rescale.multipliers << fine_bits + 1 >> right - FRACTION_BITS) + 1) >> 1
+    # A very flat staircase has a step or none within reach, and needs no fine part.
+    whole = nearest >> fine_bits
+    slopes = [*(nearest + nudge for nudge in _NUDGES), whole << fine_bits, whole + 1 << fine_bits]
+    fitted, left = np.zeros((4, len(steps)), np.int64), np.arange(len(steps))
+    for slope in slopes:
+        tried = np.maximum(slope[left], 0)
+        coarse, fine = tried >> fine_bits, tried & (1 << fine_bits) - 1
+        offset, adjustment, exact = _fit_offsets(levels, steps[left], coarse, fine, fine_bits)
+        fitted[:, left] = coarse, fine, offset, adjustment
+        left = left[~exact]
+        if not left.size:
+            return fitted
+    return None
+
+
+def _fit_offsets(levels: Ints, steps: Ints, coarse: Ints, fine: Ints, fine_bits: int) -> tuple[Ints, Ints, Ints]:
+    """The offset and adjustment for these slopes, and whether they put every step in its place."""
+
+    def shortfall(a: Ints) -> Ints:
+        return ints((levels << FRACTION_BITS) - a * coarse[:, None] - (a * fine[:, None] >> fine_bits))
+
+    span = steps[:, -1]
+    # The offset must lift the sum at each step to its level, and leave the sum before it below.
+    at_least = np.where(steps < span[:, None], shortfall(steps), -_UNBOUNDED)
+    below = np.where(steps > 0, shortfall(steps - 1), _UNBOUNDED)
+    (offset, limit), (upper_offset, upper_limit) = (
+        (at_least[:, side].max(axis=1, initial=-_UNBOUNDED), below[:, side].min(axis=1, initial=_UNBOUNDED))
+        for side in (levels <= 0, levels > 0)
+    )
+    upper_offset = np.maximum(upper_offset, offset)
+    last = np.maximum(span - 1, 0)
+    fits = (last * fine < 1 << 32) & (last * coarse + (last * fine >> fine_bits) < 1 << 32)
+    exact = fits & (offset < limit) & (upper_offset < upper_limit)
+    # Only a negative offset ever carries. Any other starts the channel at zero or above, where one offset serves.
+    offset = np.where((offset >= 0) | (levels[0] > 0), upper_offset, offset)
+    return offset, upper_offset - offset, exact | (span == 0)

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from mcugen.api import Build
 from mcugen.cli.group import commands
 from mcugen.cli.options import build_options, compile_model
 from mcugen.report.summary import print_summary
@@ -17,11 +16,9 @@ from mcugen.report.terminal import warn
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="The folder. Default: generated/NAME.")
 @click.option("--selftest", is_flag=True, help="Add a known-answer test to run on the board.")
 @click.option("--library", is_flag=True, help="Lay the folder out as a library for PlatformIO and Arduino.")
-def build(output: Path | None, selftest: bool, library: bool, **options: Any) -> None:
+def build(output: Path | None, **options: Any) -> None:
     """Generate C from a model."""
-    plain = compile_model(**options)
-    parts = plain.name, plain._model, plain._imported, plain._program, plain.files
-    result = Build(*parts, selftest=selftest, library=library)
+    result = compile_model(**options)
     folder = output or Path("generated", result.name)
     result.write(folder)
     print_summary(result, folder)

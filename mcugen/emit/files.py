@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from mcugen.emit.interface import interface
-from mcugen.emit.layers import Definitions
+from mcugen.emit.layers import Definitions, twin_declarations
 from mcugen.emit.manifest import manifest
 from mcugen.emit.names import signature
 from mcugen.emit.reset import reset_work
@@ -34,7 +34,7 @@ def _source(program: Program, common: dict[str, Any]) -> str:
     run = render("run.c", statements=statements(program, definitions), **common)
     fills, copies = reset_work(program, definitions)
     reset = render("reset.c", fills=fills, copies=copies, **common)
-    code = render("layers.c", definitions=definitions, **common) + reset + run
+    code = render("layers.c", definitions=definitions, twin_declarations=twin_declarations, **common) + reset + run
     return render(
         "model.c",
         helpers=helpers_for(code + " MG_ALIGNED" * bool(definitions.arrays)),

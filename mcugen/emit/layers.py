@@ -1,5 +1,6 @@
 """The C definitions behind the steps: constants, routines, and one function for each distinct layer."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
@@ -63,6 +64,16 @@ class Definitions:
         )
         result = "int" if candidate.fallible else "void"
         return Function(f"{prefix}_{node.op.name.lower()}", result, ", ".join(parameters), _indent(body))
+
+
+def twin_declarations(routine: Routine) -> list[str]:
+    """The twin need not use all that the assembly does, and compilers warn of a variable that is never read."""
+    text = re.sub(r"/\*.*?\*/", "", "\n".join(routine.twin))
+    mentioned = set(re.findall(r"\w+", text))
+    read = set(re.findall(r"\w+", re.sub(r"\b\w+(?: (?:[-+*&|^]|<<|>>)?= |\+\+|--)", " ", text)))
+    declared = {name: declaration for name, declaration in routine.locals.items() if name in mentioned}
+    unread = [name for name in (*(argument.name for argument in routine.arguments), *declared) if name not in read]
+    return [*declared.values(), *(f"(void){name}" for name in unread)]
 
 
 def _indent(code: str) -> str:

@@ -64,7 +64,7 @@ class Project:
             "build_hash": json.loads(model_files[f"{self.name}.json"])["build_hash"],
             "source_folder": self.source_folder,
             "sources": [path for path in paths if path.endswith(".c")],
-            "uses_libm": "#include <math.h>" in model_files[f"{self.name}.c"],
+            "uses_libm": "MG_LIBM(" in model_files[f"{self.name}.c"],
             "answers": [np.stack(runs) for runs in zip(*answers, strict=True)],
         }
         files = {path: model_files[file] for file, path in self.model_paths.items()}

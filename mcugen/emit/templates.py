@@ -31,6 +31,7 @@ def _environment() -> jinja2.Environment:
         comment=text.comment_text,
         initializer=text.initializer,
         limits=limits,
+        needs_math=text.needs_math,
         signature=signature,
     )
     return environment

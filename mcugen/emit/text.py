@@ -33,6 +33,11 @@ def c_float(value: float) -> str:
     return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
 
 
+def needs_math(code: str) -> bool:
+    """Whether it names a float that has no literal. A pattern that starts with the word searches large text fastest."""
+    return any(re.search(rf"{word}\b(?<!\w{word})", code) for word in ("NAN", "INFINITY"))
+
+
 def c_number(value: float, dtype: DType) -> str:
     if dtype == FLOAT32:
         return c_float(value)

@@ -10,18 +10,20 @@ from mcugen.errors import ModelError
 from mcugen.frontend.blockers import printable
 from mcugen.frontend.model import is_flatbuffer
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'  # with ? after it, an unclosed one matches too, and is not scanned again
 _CHARACTER = r"'(?:[^'\\\n]|\\[^'\n]{1,4}|\\')'"
-_COMMENT_OR_LITERAL = re.compile(rf"(//(?:[^\n\\]|\\.)*+|/\*.*?(?:\*/|\Z))|{_STRING}|{_CHARACTER}", re.DOTALL)
-# A list with no list inside it, or strings after an equals sign. A file that was cut off leaves either open.
+_COMMENT_OR_LITERAL = re.compile(rf"(//(?:[^\n\\]|\\.)*+|/\*.*?(?:\*/|\Z))|{_STRING}?|{_CHARACTER}", re.DOTALL)
+# A list with no list inside it, which a cut-off file leaves open; strings after an equals sign; a literal to skip.
 _INITIALIZER = re.compile(
-    rf"\{{(?P<list>(?:[^{{}}'\"]++|{_CHARACTER}|{_STRING}|['\"])*+)(?P<end>\}}|\Z)|=(?P<strings>(?:\s*+{_STRING})++)",
+    rf"\{{(?P<list>(?:[^{{}}'\"]++|{_CHARACTER}|{_STRING}?|')*+)(?P<end>\}}|\Z)|=(?P<strings>(?:\s*+{_STRING})++)"
+    rf"|{_STRING}?|{_CHARACTER}",
     re.DOTALL,
 )
 _ELEMENT = re.compile(rf"(?:{_CHARACTER}|[^,])++|(?<=,)(?=,)")
 _INTEGER = re.compile(r"(?:\([\w:\s]+\)\s*)?([-+]?)\s*(0x[\da-f]{1,16}|0b[01]{1,64}|\d{1,22})[ul]{0,3}", re.I | re.A)
 _DECLARATOR = re.compile(r"(\w+)\s*(?:\[\s*(\w*)[^][]*\][^][;]*|=?\s*\{?\s*)\Z", re.A)
-_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_DISABLED = re.compile(r"(^[ \t]*+#[ \t]*+if[ \t]++0[ \t]*+\n(?:(?![ \t]*#[ \t]*(?:if|el|endif)).*+\n)*+)", re.M)
+_SPACE = " \t\n\v\f\xc2\xa0"  # with the no-break space of text that was copied from a web page
 _HEAD = 8  # elements, which hold the file identifier
 
 
@@ -34,8 +36,8 @@ class _Array:
 
 def read_c_array(content: bytes) -> bytes | None:
     """The model in the source text, or None if it holds no array at all."""
-    text = _without_comments(content)
-    matches = list(_INITIALIZER.finditer(text))
+    text = _code_of(_decode(content))
+    matches = (match for match in _INITIALIZER.finditer(text) if match.lastgroup)
     arrays = [_declared(text, match) for match in matches if _starts_a_model(match)]
     models = {_bytes_of(array, text): array.name for array in arrays}
     if len(models) > 1:
@@ -51,12 +53,23 @@ def read_c_array(content: bytes) -> bytes | None:
     )
 
 
-def _without_comments(content: bytes) -> str:
-    """Lines keep their numbers."""
-    text = content.decode(_ENCODINGS.get(content[:2], "latin-1"), errors="replace")
+def _decode(content: bytes) -> str:
+    """Only ASCII matters outside comments. Windows shells redirect output as UTF-16."""
+    if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return content.decode("utf-16", errors="replace")
+    if 0 in content[:2]:
+        return content.decode("utf-16-le" if content[0] else "utf-16-be", errors="replace")
+    return content.decode("latin-1")
+
+
+def _code_of(text: str) -> str:
+    """The text without comments and disabled blocks. Lines keep their numbers."""
+
+    def blank(found: re.Match[str]) -> str:
+        return " " + "\n" * found[1].count("\n") if found[1] else found[0]
+
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    text = _COMMENT_OR_LITERAL.sub(lambda found: " " + "\n" * found[1].count("\n") if found[1] else found[0], text)
-    return text.replace("\\\n", "\n")
+    return _DISABLED.sub(blank, _COMMENT_OR_LITERAL.sub(blank, text)).replace("\\\n", "\n")
 
 
 def _declared(text: str, match: re.Match[str]) -> _Array:
@@ -99,7 +112,7 @@ def _unescape(literal: str) -> bytes | None:
 
 @lru_cache(maxsize=4096)
 def _byte(element: str) -> int | None:
-    element = element.strip()
+    element = element.strip(_SPACE)
     if re.fullmatch(_CHARACTER, element):
         character = _unescape(element)
         return character[0] if character and len(character) == 1 else None
@@ -119,7 +132,7 @@ def _bytes_of(array: _Array, text: str) -> bytes:
         return strings
     if not match["end"]:
         raise ModelError(f"the array {name} is truncated: it has no closing brace. Copy the whole file again.")
-    source = match["list"].rstrip().removesuffix(",")
+    source = match["list"].rstrip(_SPACE).removesuffix(",")
     values = list(map(_byte, _ELEMENT.findall(source) if "'" in source else source.split(",")))
     if None in values:
         element = next((element for element in _elements(match) if _byte(element[0]) is None), match)
@@ -133,11 +146,11 @@ def _bytes_of(array: _Array, text: str) -> bytes:
 
 
 def _check_length(array: _Array, text: str, count: int) -> None:
-    """A lost line shifts every later byte, and the result might still parse."""
+    """A lost or doubled line shifts every later byte, and the result might still parse."""
     constant = re.search(rf"\b{re.escape(array.name)}_(?:len|size)\s*=\s*(\d{{1,12}})\s*;", text, re.I)
     for stated in (array.declared_size, constant[1] if constant else ""):
-        if re.fullmatch(r"[1-9]\d{0,11}", stated) and int(stated) > count:
+        if re.fullmatch(r"[1-9]\d{0,11}", stated) and int(stated) != count:
             raise ModelError(
-                f"the array {printable(array.name)} is truncated: it has {count} bytes, and the file says {stated}. "
-                "Generate it again, or correct the length."
+                f"the array {printable(array.name)} is {'truncated' if int(stated) > count else 'too long'}: it has "
+                f"{count} bytes, and the file says {stated}. Generate it again, or correct the length."
             )

@@ -1,9 +1,11 @@
 """Convolutions and dense layers."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from mcugen.fixedpoint import rounding_shift
 from mcugen.frontend.call import QUANTIZED, Call, converts
 from mcugen.frontend.filters import (
     centre_weights,
@@ -23,6 +25,7 @@ from mcugen.ops.linear import Conv2D, Dense, Filters
 from mcugen.ops.window import Window
 
 _WEIGHTS, _BIAS = 1, 2
+_MOST_BITS_LOST = 12  # beyond this, two roundings come closer than a short multiplier
 _TYPES = (*QUANTIZED, "float32")
 
 
@@ -77,7 +80,17 @@ def fully_connected(call: Call) -> Node:
     if not call.option("KeepNumDims"):
         source = call.reshape(source, (source.type.count // depth, depth))
     if weights.dtype != FLOAT32:
-        return call.emit(Dense(_filters(call, weights)), source)
+        filters = _filters(call, weights)
+        return call.emit(Dense(_rounding_once(filters) if call.output.type == "uint8" else filters), source)
     convolution = _float_convolution(call, Window((1, 1)), weights.reshape(count, 1, 1, depth), 1)
     rows = source.type.shape[:-1]
     return call.reshape(call.emit(convolution, call.reshape(source, (1, 1, math.prod(rows), depth))), (*rows, count))
+
+
+def _rounding_once(filters: Filters) -> Filters:
+    """The reference for uint8 scales in double and rounds once. A shift of 0 rounds once too, with fewer bits."""
+    right = -int(filters.rescale.shifts[0])
+    if not 0 < right <= _MOST_BITS_LOST or not filters.rescale.is_uniform:
+        return filters
+    multipliers = rounding_shift(filters.rescale.multipliers, right)
+    return replace(filters, rescale=replace(filters.rescale, multipliers=multipliers, shifts=0 * multipliers))

@@ -45,9 +45,7 @@ def svdf(call: Call) -> Node:
 
 
 def _multipliers(call: Call, source: int, weights: int, result_scale: float, count: int) -> Array:
-    """The reference computes these in float32."""
-    product = np.float32(call.quant(source).scale) * np.float32(call.quant(weights).scale)
-    return np.full(count, float(product / np.float32(result_scale)))
+    return np.full(count, call.quant(source).scale * call.quant(weights).scale / result_scale)
 
 
 def _features(call: Call, weights: Array) -> Node:

@@ -17,6 +17,13 @@ LOW = ("r1", "r3", "r5", "r0", "r2", "r4", "r6", "r7")  # an access that widens 
 
 _VECTORS = tuple(f"q{index}" for index in range(8))
 _SIZE_LETTERS = {1: "b", 2: "h", 4: "w"}
+_SHIFTS = {
+    "left": "vshl.s32",
+    "left_saturated": "vqshl.s32",
+    "right": "vshr.s32",
+    "right_unsigned": "vshr.u32",
+    "right_rounded": "vrshr.s32",
+}
 _LARGEST_STEP = 127  # in elements
 _CALL_INSTRUCTIONS = 10
 _CONTROL_FLOW = re.compile(r"\d+:|(b|bne|bhs|le|letp|dlstp\.\d+) ")
@@ -247,7 +254,7 @@ class Helium(Thumb2):
         )
 
     def lanewise(self, mnemonic: str, result: Var, a: Var, b: Var, lane: int = 4) -> None:
-        """vadd, vsub, vmul, vmax, vmin, vqrdmulh, or vshl of vectors. The first three and vqrdmulh take a scalar b."""
+        """vadd, vqadd, vsub, vmul or vqrdmulh, where b may be a scalar; or vmax, vmin or vshl."""
         kind = "i" if mnemonic in ("vadd", "vsub", "vmul") else "s"
         operand = b.name if b.home in _VECTORS else f"MG_SPLAT({b.name}, {lane})"
         self.emit(
@@ -262,14 +269,15 @@ class Helium(Thumb2):
             f"mg_{mnemonic}({value.name}, {vector.name}, {scalar.name});",
         )
 
-    def vshift(self, result: Var, value: Var, amount: int, *, rounded: bool = False) -> None:
-        """Shift word lanes left, or right by a negative amount, where ties can round up."""
-        mnemonic = "vrshr" if rounded else "vshl" if amount > 0 else "vshr"
-        twin = f"mg_vshl({result.name}, {value.name}, MG_SPLAT((uint32_t){amount}, 4), 4);"
-        self.emit(
-            f"{mnemonic}.s32 {result.home}, {value.home}, #{abs(amount)}",
-            f"mg_vrshr({result.name}, {value.name}, {-amount});" if rounded else twin,
-        )
+    def vshift(self, how: str, result: Var, value: Var, amount: int) -> None:
+        """Shift word lanes in one of the ways in `_SHIFTS`. The amount is at least 1."""
+        twin = f"mg_v{how}({result.name}, {value.name}, {amount});"
+        self.emit(f"{_SHIFTS[how]} {result.home}, {value.home}, #{amount}", twin)
+
+    def divide(self, value: Var, right: int, one: Var) -> None:
+        """Divide word lanes by 2**right, with ties rounded away from 0. `one` holds 1."""
+        self.fused("vqdmlah", value, value, one)
+        self.vshift("right_rounded", value, value, right)
 
     def vnarrow(self, value: Var, lane: int, right: int = 0) -> None:
         """Shift each lane right with ties rounded up, and saturate it into its low half.

@@ -93,6 +93,13 @@ MG_SHARED void mg_vadd(mg_vector_t result, const mg_vector_t a, const mg_vector_
     MG_EACH_LANE(result, a, b, lane, x + y)
 }
 
+//: mg_vqadd
+/* For halfword lanes. */
+MG_SHARED void mg_vqadd(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
+{
+    MG_EACH_LANE(result, a, b, lane, mg_clamp((int32_t)(x + y), -32768, 32767))
+}
+
 //: mg_vsub
 MG_SHARED void mg_vsub(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
 {
@@ -155,10 +162,34 @@ MG_SHARED void mg_vqrdmlash(mg_vector_t value, const mg_vector_t vector, uint32_
     MG_EACH_LANE(value, value, vector, 4, mg_saturate32(((x * y + 0x40000000) >> 31) + (int32_t)scalar))
 }
 
-//: mg_vrshr
-MG_SHARED void mg_vrshr(mg_vector_t result, const mg_vector_t value, int right)
+//: mg_vleft
+MG_SHARED void mg_vleft(mg_vector_t result, const mg_vector_t value, int amount)
 {
-    MG_EACH_LANE(result, value, value, 4, ((x >> (right - 1)) + 1) >> 1)
+    MG_EACH_LANE(result, value, value, 4, x * ((int64_t)1 << amount))
+}
+
+//: mg_vleft_saturated
+MG_SHARED void mg_vleft_saturated(mg_vector_t result, const mg_vector_t value, int amount)
+{
+    MG_EACH_LANE(result, value, value, 4, mg_saturate32(x * ((int64_t)1 << amount)))
+}
+
+//: mg_vright
+MG_SHARED void mg_vright(mg_vector_t result, const mg_vector_t value, int amount)
+{
+    MG_EACH_LANE(result, value, value, 4, x >> amount)
+}
+
+//: mg_vright_unsigned
+MG_SHARED void mg_vright_unsigned(mg_vector_t result, const mg_vector_t value, int amount)
+{
+    MG_EACH_LANE(result, value, value, 4, (uint32_t)x >> amount)
+}
+
+//: mg_vright_rounded
+MG_SHARED void mg_vright_rounded(mg_vector_t result, const mg_vector_t value, int amount)
+{
+    MG_EACH_LANE(result, value, value, 4, ((x >> (amount - 1)) + 1) >> 1)
 }
 
 //: mg_vnarrow

@@ -10,10 +10,10 @@ import numpy as np
 from mcugen.asm.helium import VECTOR_BYTES, Helium
 from mcugen.asm.routine import Kind, Var
 from mcugen.fixedpoint import ints
-from mcugen.ir import INT8, Node, limits
+from mcugen.ir import INT8, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.helium.linear_sum import LinearSum, find_linear_sum
-from mcugen.kernels.helium.requantize import Requantizer
+from mcugen.kernels.helium.requantize import Requantizer, hold_clamp
 from mcugen.kernels.loops import Loop, Nest, broadcast_strides
 from mcugen.kernels.pointwise import pointwise_overlaps, pointwise_rows
 from mcugen.kernels.registry import kernel
@@ -112,7 +112,7 @@ def multiply(op: Mul, node: Node, target: Target) -> Iterator[Candidate]:
 
 @kernel(Add, needs=Feature.HELIUM)
 def add(op: Add, node: Node, target: Target) -> Iterator[Candidate]:
-    if not _takes_int8(node):
+    if not _takes_int8(node) or not op.headroom:
         return
     if node.type.dtype == INT8 and (formula := find_linear_sum(op)):
         yield _candidate(node, 4, partial(_linear_sum, op, formula))
@@ -126,8 +126,7 @@ def _linear_sum(op: Add, formula: LinearSum, b: Helium) -> Compute:
     roundings = (1 << 15) + (1 << formula.right - 1)  # what the two narrowing shifts add
     first = b.vconstant(b.vector("factor0"), formula.factors[0])
     second, offset = b.scalar("factor1", formula.factors[1]), b.scalar("offset", formula.offset - roundings)
-    bounds = zip(("vmax", "vmin"), (op.rescale.low, op.rescale.high), limits(INT8), strict=True)
-    clamps = {name: b.vconstant(b.vector(f"{name}_bound"), bound, 1) for name, bound, end in bounds if bound != end}
+    clamp = hold_clamp(b, op.rescale.low, op.rescale.high, INT8, 1)
 
     def compute(values: Sequence[Var]) -> Var:
         total = values[0]
@@ -135,8 +134,7 @@ def _linear_sum(op: Add, formula: LinearSum, b: Helium) -> Compute:
         b.fused("vmla", total, values[1], second)
         b.vnarrow(total, 4, 16)
         b.vnarrow(total, 2, formula.right - 16)
-        for mnemonic, bound in clamps.items():
-            b.lanewise(mnemonic, total, total, bound, 1)
+        clamp(total)
         return total
 
     return compute
@@ -152,11 +150,10 @@ def _stepwise_sum(op: Add, requantizer: Requantizer, b: Helium) -> Compute:
     def compute(values: Sequence[Var]) -> Var:
         for value, addend, zero, factor in zip(values, op.addends, zeros, factors, strict=True):
             b.lanewise("vsub", value, value, zero)
-            b.vshift(value, value, op.headroom)
+            b.vshift("left", value, value, op.headroom)
             b.lanewise("vqrdmulh", value, value, factor)
             if one and addend.shift:
-                b.fused("vqdmlah", value, value, one)  # takes 1 from negative values, so that ties round away from 0
-                b.vshift(value, value, addend.shift, rounded=True)
+                b.divide(value, -addend.shift, one)
         b.lanewise("vadd" if op.addends[1].sign > 0 else "vsub", values[0], values[0], values[1])
         finish(values[0], values[1])
         return values[0]

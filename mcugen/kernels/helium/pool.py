@@ -15,7 +15,7 @@ from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry, Image
 from mcugen.kernels.helium.convolution import linear_candidates
 from mcugen.kernels.helium.lines import is_column, turned
-from mcugen.kernels.helium.requantize import Requantizer
+from mcugen.kernels.helium.requantize import Requantizer, hold_clamp
 from mcugen.kernels.registry import kernel
 from mcugen.ops.linear import Filters
 from mcugen.ops.pool import AveragePool2D, MaxPool2D
@@ -134,16 +134,13 @@ def pool(op: MaxPool2D | AveragePool2D, node: Node, target: Target) -> Iterator[
     fold = _Fold(geometry, "vadd", 4, 0) if average else _Fold(geometry, "vmax", 1, op.low)
 
     def prepare(b: Helium) -> Callable[[Var, Var], None]:
-        steps = [("vqrdmulh", b.argument("reciprocal"))] if average else []
-        low, high = limits(INT8)
-        if average and op.low > low:
-            steps.append(("vmax", b.vconstant(b.vector("low"), op.low, fold.lane)))
-        if op.high < high:
-            steps.append(("vmin", b.vconstant(b.vector("high"), op.high, fold.lane)))
+        reciprocal = b.argument("reciprocal") if average else None
+        clamp = hold_clamp(b, op.low if average else limits(INT8)[0], op.high, INT8, fold.lane)
 
         def finish(total: Var, spare: Var) -> None:
-            for mnemonic, operand in steps:
-                b.lanewise(mnemonic, total, total, operand, fold.lane)
+            if reciprocal:
+                b.lanewise("vqrdmulh", total, total, reciprocal)
+            clamp(total)
 
         return finish
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from mcugen.asm.helium import Helium
 from mcugen.asm.routine import Var
 from mcugen.fixedpoint import INT32_MAX, Ints, doubling_high_mul, ints, rounding_shift, wrap32
-from mcugen.ir import INT8, INT16, limits
+from mcugen.ir import INT8, INT16, DType, limits
 from mcugen.ops.linear import Filters
 from mcugen.ops.rescale import Rescale
 
@@ -97,6 +97,18 @@ class Requantizer:
         else:
             for lane in (4, 2)[: 3 - self.itemsize]:
                 b.vnarrow(value, lane)
+
+
+def hold_clamp(b: Helium, low: int, high: int, dtype: DType, lane: int) -> Callable[[Var], None]:
+    """Keep in vectors the bounds that are tighter than the type's own. Gives the code that applies them."""
+    bounds = zip(("vmax", "vmin"), (low, high), limits(dtype), strict=True)
+    held = {name: b.vconstant(b.vector(f"{name}_bound"), bound, lane) for name, bound, end in bounds if bound != end}
+
+    def clamp(value: Var) -> None:
+        for mnemonic, bound in held.items():
+            b.lanewise(mnemonic, value, value, bound, lane)
+
+    return clamp
 
 
 def _negative_ties_matter(rescale: Rescale, ends: Ints, right: Ints) -> Ints:

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 from mcugen.ir import Graph, Node, Op, Shape
 from mcugen.ops.linear import Conv2D, Dense, Filters
+from mcugen.ops.matmul import MatMul
 from mcugen.ops.window import Window, WindowOp
 from mcugen.passes.chains import Chain, Edge, Writer, find_edges, rewrite_chains
 from mcugen.passes.pipeline import Pass, PassContext
-from mcugen.passes.views import Run, View
+from mcugen.passes.views import Run, View, inverse, permuted
 
 
 class AbsorbTransposes(Pass):
-    """Let convolutions, pools and dense layers read and write their neighbours' axis order in place."""
+    """Let convolutions, pools and matrix products read and write their neighbours' axis order in place."""
 
     name = "absorb-transposes"
     needs = ("propagate-layouts",)
@@ -25,22 +26,23 @@ class AbsorbTransposes(Pass):
         # Reading by strides is the cheaper, and serves one reader alone, so only the other readers have a say.
         demands: dict[Node, list[Edge]] = defaultdict(list)
         for edge in edges:
-            reader = edge.reader
-            if not (reader and context.layouts.is_flexible(reader) and _reading(reader.op, edge.chain)):
+            reader, writes_freely = edge.reader, isinstance(edge.chain.source.op, MatMul)
+            if writes_freely or not (
+                reader and context.layouts.is_flexible(reader) and _reading(reader.op, edge.chain)
+            ):
                 demands[edge.chain.source].append(edge)
 
         def step(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain | None:
             if not context.layouts.is_flexible(node):
                 return None
-            op, operand, perm = node.op, operands[0], _most_wanted(node, demands[node])
+            op, inputs, perm = node.op, list(operands), _most_wanted(node, demands[node])
             if perm and isinstance(op, Dense):
                 extra = 4 - node.type.rank
-                op, operand = _as_convolution(op.filters), operand.reshaped((1,) * extra + operand.view.shape)
+                op, inputs = _as_convolution(op.filters), [inputs[0].reshaped((1,) * extra + inputs[0].view.shape)]
                 perm = (*range(extra), *(axis + extra for axis in perm))
-            op, operand = _reading(op, operand) or (op, operand)
-            if perm and isinstance(op, WindowOp):
-                op = replace(op, output_layout="".join(op.output_layout[axis] for axis in perm))
-            new = writer.apply(node, op, [operand])
+            for index, operand in enumerate(inputs):
+                op, inputs[index] = _reading(op, operand, index) or (op, operand)
+            new = writer.apply(node, _writing(op, perm) if perm else op, inputs)
             return (Chain.undoing(new, perm) if perm else Chain.of(new)).reshaped(node.type.shape)
 
         return rewrite_chains(graph, step)
@@ -48,7 +50,7 @@ class AbsorbTransposes(Pass):
 
 def _most_wanted(node: Node, edges: Sequence[Edge]) -> Shape | None:
     """The transpose of the node's result that spares the most readers a copy."""
-    if node.type.rank > 4:
+    if isinstance(node.op, Dense) and node.type.rank > 4:
         return None
     votes: Counter[Shape | None] = Counter({None: 0})
     for view in {edge.chain.view.runs: edge.chain.view for edge in edges}.values():
@@ -59,15 +61,27 @@ def _most_wanted(node: Node, edges: Sequence[Edge]) -> Shape | None:
     return votes.most_common(1)[0][0]
 
 
-def _reading(op: Op, operand: Chain) -> tuple[Op, Chain] | None:
+def _writing(op: Op, perm: Shape) -> Op:
+    if isinstance(op, MatMul):
+        return replace(op, output_perm=permuted(op.output_perm, perm))
+    assert isinstance(op, WindowOp)
+    return replace(op, output_layout="".join(op.output_layout[axis] for axis in perm))
+
+
+def _reading(op: Op, operand: Chain, index: int = 0) -> tuple[Op, Chain] | None:
     """The operator that reads the operand's source where it lies, and its plain operand."""
     if operand.view.is_plain:
         return op, operand
     if isinstance(op, Dense):
         return _dense_reading(op.filters, operand)
     order = operand.view.memory_order(operand.source.type.shape)
-    if order is None or not isinstance(op, WindowOp) or (plain := operand.transposed(order)) is None:
+    if order is None or (plain := operand.transposed(order)) is None:
         return None
+    if isinstance(op, MatMul):
+        perms = list(op.perms)
+        perms[index] = permuted(inverse(order), perms[index])
+        return replace(op, perms=(perms[0], perms[1])), plain
+    assert isinstance(op, WindowOp)
     return replace(op, input_layout="".join(op.input_layout[axis] for axis in order)), plain
 
 

@@ -9,6 +9,7 @@ from mcugen.passes.choose import ChooseLayouts
 from mcugen.passes.clamps import FoldClamps
 from mcugen.passes.constant_channels import RemoveConstantChannels
 from mcugen.passes.constants import FoldConstants
+from mcugen.passes.copies import FuseCopies
 from mcugen.passes.dead import RemoveDead
 from mcugen.passes.duplicates import MergeDuplicates
 from mcugen.passes.edges import FoldEdges
@@ -39,6 +40,7 @@ _DEFAULT_ORDER: tuple[Pass, ...] = (
     ChooseLayouts(),
     PropagateLayouts(),
     AbsorbTransposes(),
+    FuseCopies(),
 )
 PASSES = {step.name: step for step in _DEFAULT_ORDER}
 DEFAULT_PASSES = tuple(step.name for step in _DEFAULT_ORDER)

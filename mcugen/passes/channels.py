@@ -8,6 +8,7 @@ from mcugen.ops.linear import Conv2D, Dense
 from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose, keeps_everything
 from mcugen.ops.pool import Pool2D
 from mcugen.ops.reduce import Reduce
+from mcugen.ops.resize import ResizeBilinear
 from mcugen.ops.window import WindowOp
 
 
@@ -39,7 +40,7 @@ def _treats_channels_apart(node: Node) -> bool:
             return op.is_depthwise and has_channels_last(op)
         case Pool2D():
             return has_channels_last(op)
-        case Reduce():
+        case Reduce() | ResizeBilinear():
             return last not in op.axes
         case Concat() | Take():
             return op.axis != last

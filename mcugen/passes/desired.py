@@ -7,6 +7,7 @@ from typing import NamedTuple
 from mcugen.errors import UsageError
 from mcugen.ir import Node
 from mcugen.ops.linear import Conv2D, Dense
+from mcugen.ops.matmul import MatMul
 from mcugen.ops.pool import AveragePool2D, MaxPool2D
 from mcugen.ops.window import NCHW, NHWC, WindowOp
 
@@ -50,7 +51,7 @@ class DesiredLayouts:
 
     def is_flexible(self, node: Node) -> bool:
         """Whether the node's kernel may read and write by strides, in whatever order its neighbours have."""
-        return isinstance(node.op, Dense | WindowOp) and self.of(node) is None
+        return isinstance(node.op, Dense | MatMul | WindowOp) and self.of(node) is None
 
 
 def _operator(spelling: object) -> str:

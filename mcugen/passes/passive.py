@@ -6,12 +6,13 @@ from mcugen.ir import Node, Op, Shape
 from mcugen.ops.elementwise import Elementwise
 from mcugen.ops.movement import Concat, Pad, Slice, Take
 from mcugen.ops.reduce import Reduce, Sum
+from mcugen.ops.resize import ResizeBilinear
 from mcugen.passes.views import permuted
 
 
 def is_passive(node: Node) -> bool:
     same_axes = all(source.type.rank == node.type.rank for source in node.inputs)
-    return same_axes and isinstance(node.op, Elementwise | Reduce | Pad | Concat | Slice | Take)
+    return same_axes and isinstance(node.op, Elementwise | Reduce | Pad | Concat | Slice | Take | ResizeBilinear)
 
 
 def nearest_exact(node: Node, perm: Shape) -> Shape:
@@ -27,6 +28,8 @@ def following(op: Op, perm: Shape) -> Op:
     match op:
         case Reduce():
             return replace(op, axes=tuple(sorted(map(perm.index, op.axes))))
+        case ResizeBilinear():
+            return replace(op, axes=tuple(map(perm.index, op.axes)))
         case Concat() | Take():
             return replace(op, axis=perm.index(op.axis))
         case Pad():

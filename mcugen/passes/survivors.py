@@ -3,13 +3,12 @@
 from collections.abc import Collection, Iterator
 
 from mcugen.ir import Graph, Input, Node
-from mcugen.ops.linear import Conv2D, Dense
+from mcugen.ops.linear import Conv2D
 from mcugen.ops.movement import Reshape, Take, Transpose
-from mcugen.ops.window import WindowOp
 from mcugen.passes.desired import DesiredLayouts
 from mcugen.passes.passive import is_passive
 
-_LAYOUT_PASSES = ("propagate-layouts", "permute-weights", "absorb-transposes")
+_LAYOUT_PASSES = ("propagate-layouts", "permute-weights", "absorb-transposes", "fuse-copies")
 
 
 def only_reorders(node: Node) -> bool:
@@ -49,6 +48,6 @@ def _describe(node: Node | None, layouts: DesiredLayouts, verb: str) -> str:
         return f"{name} ({layout.data} by request)"
     if isinstance(node.op, Conv2D) and node.op.groups > 1 and not node.op.is_depthwise:
         return f"{name} (its groups fix the order of channels)"
-    if isinstance(node.op, Dense | WindowOp):
+    if layouts.is_flexible(node):
         return f"{name} (it cannot {verb} this order as well)"
     return f"{name} ({'its neighbours need its order' if is_passive(node) else f'it can {verb} only one order'})"

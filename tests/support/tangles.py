@@ -97,9 +97,8 @@ class Tangle(Exporter):
             self.shuffled,
             self.sliced,
             self.padded,
-            self.sigmoid,
             self.relu,
-            self.softmax,
+            *([self.sigmoid, self.softmax] if 0.002 < x.scale < 2 else []),  # TFLite Micro aborts on wild scales
             lambda x: self.transpose(x, self.rng.permutation(len(x.shape)).tolist()),
             lambda x: self.mean(x, sorted({self.axis(x), self.axis(x)}), keep_dims=True),
             lambda x: self.matmul(*[x, self.transpose(x, (0, 1, 3, 2))]) if len(x.shape) == 4 else self.relu(x),

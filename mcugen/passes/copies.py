@@ -1,0 +1,112 @@
+"""Lets a slice or a join, which copies anyway, do the work of a transpose next to it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mcugen.ir import Graph, Node, Shape, row_major_strides
+from mcugen.ops.movement import Concat, Slice
+from mcugen.ops.weave import Strand, Walk, Weave
+from mcugen.passes.chains import Chain, Writer, find_edges, rewrite_chains
+from mcugen.passes.pipeline import Pass, PassContext
+from mcugen.passes.views import Run, View
+
+
+class FuseCopies(Pass):
+    """Merge a transpose that is left into a slice or a join next to it, which copies its elements anyway."""
+
+    name = "fuse-copies"
+    needs = ("absorb-transposes",)
+
+    def run(self, graph: Graph, context: PassContext) -> Graph:
+        reads: dict[Node, dict[object, Chain]] = defaultdict(dict)
+        for chain, _ in find_edges(graph):
+            reads[chain.source][chain.view.runs] = chain
+        if all(chain.view.is_plain for chains in reads.values() for chain in chains.values()):
+            return graph
+
+        def step(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain | None:
+            if not isinstance(node.op, Slice | Concat) or not _copies(node):
+                return None
+            # It can write another order only if all its readers want that one.
+            wanted = list(reads[node].values()) if len(reads[node]) == 1 else []
+            for after in (*wanted, Chain.of(node)):
+                if not all(chain.view.is_plain for chain in (*operands, after)) and (
+                    op := _weave(node, operands, after)
+                ):
+                    origins = {*node.origins, *(origin for chain in (*operands, after) for origin in chain.origins)}
+                    woven = Node(op, tuple(operand.source for operand in operands), tuple(sorted(origins)))
+                    return Chain(woven, after.view.inverted(node.type.shape))
+            return None
+
+        return rewrite_chains(graph, step)
+
+
+class _Box(NamedTuple):
+    start: Shape
+    step: Shape
+    shape: Shape
+
+
+def _boxes(node: Node) -> Iterator[tuple[_Box, _Box]]:
+    """For each operand: what is read of it, and where that goes."""
+    zeros, ones = (0,) * node.type.rank, (1,) * node.type.rank
+    if isinstance(op := node.op, Slice):
+        yield _Box(op.start, op.step, op.shape), _Box(zeros, ones, op.shape)
+    elif isinstance(op, Concat):
+        start = list(zeros)
+        for part in node.inputs:
+            yield _Box(zeros, ones, part.type.shape), _Box(tuple(start), ones, part.type.shape)
+            start[op.axis] += part.type.shape[op.axis]
+
+
+def _copies(node: Node) -> bool:
+    """Whether it has a step of its own. One whose parts are all in one piece can be a view."""
+    for part, boxes in zip(node.inputs, _boxes(node), strict=True):
+        for tensor, box in zip((part, node), boxes, strict=True):
+            walk = _walk(View.plain(tensor.type.shape), box)
+            if walk and [run.stride for run in View.of((), walk[1]).runs] not in ([], [1]):
+                return True
+    return False
+
+
+def _weave(node: Node, operands: Sequence[Chain], after: Chain) -> Weave | None:
+    strands = []
+    for operand, (read, written) in zip(operands, _boxes(node), strict=True):
+        source, target = _walk(operand.view, read), _walk(after.view.inverted(node.type.shape), written)
+        # Both sides must run in the same loops.
+        axes = View.of(tuple(run.size for run in target[1]), source[1]).axes if source and target else None
+        if not source or not target or axes is None:
+            return None
+        loops = [
+            (run.size, run.stride, whole.stride * step)
+            for whole, runs in zip(target[1], axes, strict=True)
+            for run, step in zip(runs, row_major_strides(tuple(run.size for run in runs)), strict=True)
+        ]
+        shape, reading, writing = zip(*(loops or [(1, 0, 0)]), strict=True)
+        strands.append(Strand(shape, Walk(source[0], reading), Walk(target[0], writing)))
+    return Weave(after.view.shape, tuple(strands))
+
+
+def _walk(view: View, box: _Box) -> tuple[int, list[Run]] | None:
+    """The first position and the loops that visit a box of the view, if loops can."""
+    if view.axes is None:
+        return None
+    offset = 0
+    loops: list[Run] = []
+    for runs, start, step, count in zip(view.axes, *box, strict=True):
+        if len(runs) <= 1:
+            stride = runs[0].stride if runs else 0
+            offset += start * stride
+            loops.append(Run(count, step * stride))
+            continue
+        end = len(loops)
+        for run in reversed(runs):
+            start, place = divmod(start, run.size)
+            taken = min(count, run.size)
+            if (step != 1 and count > 1) or place + taken > run.size or count % taken:
+                return None
+            offset += place * run.stride
+            loops.insert(end, Run(taken, run.stride))
+            count //= taken
+    return offset, loops

@@ -1,0 +1,71 @@
+"""The macros that act when the source is compiled."""
+
+import re
+
+import numpy as np
+import pytest
+from support.programs import DIGITS, WARNINGS, classifier, delay_line, run_c, shell
+
+import mcugen
+
+GCC = "arm-none-eabi-gcc"
+CLANG = "clang-19 --target=arm-none-eabi -ffreestanding"
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG])
+@pytest.mark.parametrize(
+    ("target", "flags", "is_slow"),
+    [
+        ("cortex-m4", "-mcpu=cortex-m4", False),
+        ("cortex-m4", "-mcpu=cortex-m3", True),
+        ("cortex-m4", "-mcpu=cortex-m4 -mbig-endian", True),
+        ("cortex-m4", "-mcpu=cortex-m3 -DMCUGEN_PORTABLE=0", True),
+        ("cortex-m4", "-mcpu=cortex-m3 -DMCUGEN_PORTABLE", False),
+        ("cortex-m55", "-mcpu=cortex-m55 -mfloat-abi=hard", False),
+        ("cortex-m55", "-mcpu=cortex-m55 -mfloat-abi=soft", True),
+        ("host", "-mcpu=cortex-m4", True),
+        ("host", "-mcpu=cortex-a7", False),
+    ],
+)
+def test_losing_the_assembly_is_said_and_is_no_error(tmp_path, compiler, target, flags, is_slow):
+    mcugen.compile(classifier(), target=target, name="net").write(tmp_path)
+    said = shell(f"{compiler} -std=c99 {WARNINGS} {flags} -fsyntax-only net.c", tmp_path)
+    assert "slower plain C" in said if is_slow else said == ""
+
+
+def test_a_desktop_compiler_says_nothing(tmp_path):
+    mcugen.compile(classifier(), target="cortex-m4", name="net").write(tmp_path)
+    assert shell(f"gcc -std=c99 {WARNINGS} -Wundef -fsyntax-only net.c", tmp_path) == ""
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG])
+@pytest.mark.parametrize("model", [DIGITS, delay_line(np.arange(40, dtype=np.int8))], ids=["digits", "streaming"])
+def test_sections_take_all_code_and_weights(tmp_path, compiler, model):
+    mcugen.compile(model, target="cortex-m4", name="net").write(tmp_path)
+    (tmp_path / "mcugen_config.h").write_text('#define NET_CODE_SECTION ".itcm"\n#define NET_WEIGHTS_SECTION ".qspi"\n')
+    shell(f"{compiler} -mcpu=cortex-m4 -O2 -ffunction-sections -fdata-sections {WARNINGS} -c net.c", tmp_path)
+    used = re.findall(r"^(\.\S+) +[1-9]", shell("arm-none-eabi-size -A net.o", tmp_path), re.M)
+    assert {name for name in used if not name.startswith((".ARM", ".comment", ".llvm"))} == {".itcm", ".qspi"}
+
+
+def test_hooks_come_from_the_config_header(tmp_path):
+    build = mcugen.compile(classifier(), target="host", name="net")
+    build.write(tmp_path)
+    (tmp_path / "mcugen_config.h").write_text("""
+        #include <stdio.h>
+        #define NET_BEFORE_STEP(step, layer) printf("(%d %d", (int)(step), (int)(layer))
+        #define NET_AFTER_STEP(step, layer) printf(" %d)", (int)(step))
+    """)
+    source = '#include "net.h"\nstatic net_arena_t arena;\nint main(void) { return net_run(&arena, NULL); }\n'
+    calls = "".join(f"({index} {step.layer.index} {index})" for index, step in enumerate(build._program.steps))
+    assert run_c(tmp_path, source) == calls != ""
+    assert run_c(tmp_path, source, "-DMCUGEN_CONFIG=0") == ""
+    (tmp_path / "mcugen_config.h").unlink()
+    assert "mcugen_config.h" in shell("gcc -DMCUGEN_CONFIG=1 -fsyntax-only net.c", tmp_path, status=None)
+
+
+@pytest.mark.parametrize(("flags", "step"), [("", []), ("-DNET_STEPPING=0", []), ("-DNET_STEPPING", ["net_step"])])
+def test_only_the_documented_functions_are_exported(tmp_path, flags, step):
+    mcugen.compile(classifier(), target="cortex-m4", name="net").write(tmp_path)
+    symbols = shell(f"{GCC} -mcpu=cortex-m4 -O2 {flags} -c net.c && arm-none-eabi-nm net.o", tmp_path)
+    assert re.findall(r" [A-TV-Zbd] (\w+)", symbols) == ["net_reset", "net_run", *step]

@@ -1,0 +1,69 @@
+"""Follows the pages on using the C from top to bottom, as a reader would.
+
+A block whose first line is a comment with a file's name is saved as that file. `sh` blocks are run, and a `text` block
+is part of what the commands before it print.
+"""
+
+import re
+import shutil
+import textwrap
+
+import numpy as np
+import pytest
+from support.programs import DIGITS, ROOT, delay_line, shell
+
+import mcugen
+
+PAGES = ["docs/c-interface.md", "docs/integration.md", "docs/exporting.md", "docs/migrating.md", "examples/README.md"]
+
+
+def follow(page, folder):
+    printed = None
+    for _, language, indented in re.findall(r"^( *)```(\w*)\n(.*?)^\1```", (ROOT / page).read_text(), re.M | re.S):
+        block = textwrap.dedent(indented)
+        if language == "sh":
+            printed = shell(block, folder)
+        elif language == "text":
+            assert block.strip() in printed
+        else:
+            name = re.match(r"(?:/\*|//|#) (\S+)", block)[1]
+            (folder / name).write_text(block)
+            if language == "python":  # these need TensorFlow or PyTorch
+                compile(block, name, "exec")
+    assert printed is not None
+
+
+@pytest.mark.parametrize("page", PAGES[:-1])
+def test_the_page_works(tmp_path, page):
+    for name in ("digits.tflite", "model.tflite"):
+        shutil.copy(DIGITS, tmp_path / name)
+    (tmp_path / "kws.tflite").write_bytes(delay_line(np.ones(40, np.int8)))
+    array = ", ".join(map(hex, DIGITS.read_bytes()))
+    (tmp_path / "model_data.cc").write_text(f"alignas(16) const unsigned char g_model[] = {{{array}}};\n")
+    follow(page, tmp_path)
+
+
+def test_the_examples_work(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("build", "__pycache__"))
+    follow(PAGES[-1], tmp_path / "examples")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text()):
+        target = (ROOT / page).parent / path if path else ROOT / page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall("^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("ports", ["arena", "external"])
+def test_every_public_name_is_documented(ports):
+    files = mcugen.compile(DIGITS, target="host", name="name", ports=ports, selftest=True).files
+    names = re.findall(r"\b(?:name|NAME)_\w*[^\W_]\b", files["name.h"] + files["selftest/name_selftest.h"])
+    text = "".join((ROOT / page).read_text() for page in PAGES[:2]).replace("digits_", "name_")
+    general = {
+        re.sub(r"DIM\d", "DIM0", name).replace("output0", "input0").replace("OUTPUT0", "INPUT0") for name in names
+    }
+    assert [name for name in sorted(general) if not re.search(rf"\b{name}\b", text)] == []

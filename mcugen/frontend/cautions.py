@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from mcugen.frontend.blockers import places, printable
+from mcugen.frontend.model import Subgraph
 from mcugen.ir import FLOAT32, Graph, Node
 from mcugen.ops.convert import Dequantize, Quantize
 from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
@@ -11,13 +12,16 @@ from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
 _NO_FLOAT_ARITHMETIC = Quantize | Dequantize | Concat | Pad | Reshape | Slice | Take | Transpose
 
 
-def cautions(graph: Graph, idle_subgraphs: int) -> Iterator[str]:
+def cautions(graph: Graph, main: Subgraph, idle_subgraphs: int) -> Iterator[str]:
     for island in _float_islands(graph):
         where = places(sorted({origin for node in island for origin in node.origins}))
         yield f"float island at {where}: it runs as float C, which is slow without an FPU. Quantize it if you can."
-    for index, port in enumerate(graph.inputs):
+    for index, (port, tensor) in enumerate(zip(graph.inputs, main.inputs, strict=True)):
+        what = f"input {index} ('{printable(port.name)}')"
         if not graph.users[port.node] and not graph.is_result(port.node):
-            yield f"input {index} ('{printable(port.name)}') is unused: its port stays, and no output depends on it."
+            yield f"{what} is unused: its port stays, and no output depends on it."
+        if set(tensor.dynamic_axes) - {0}:
+            yield f"{what} has no fixed size, so it is compiled as {port.node.type}. Export it with the size you need."
     if idle_subgraphs:
         yield f"only the first subgraph is compiled. The model has {idle_subgraphs} more that it never calls."
 

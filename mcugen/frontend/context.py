@@ -24,9 +24,8 @@ class Context:
             raise Blocked(limits.too_large(f"its result {result}", limits.TENSOR_BYTES, "bytes"))
         if result.rank > limits.RANK:
             raise Blocked(limits.too_large("its result", limits.RANK, "axes"))
-        if all(source.constant is not None for source in inputs):
-            self.grow_constants(max(result.nbytes - sum(source.type.nbytes for source in inputs), 0))
-        elif not result.count or not all(source.type.count for source in inputs):
+        is_empty = not result.count or not all(source.type.count for source in inputs)
+        if is_empty and any(source.constant is None for source in inputs):
             raise Blocked("it computes with a tensor that has no elements. Remove that tensor before the export.")
         self.node_count += 1
         if self.node_count > limits.NODES:
@@ -44,7 +43,10 @@ class ContextCall(Call):
 
     def emit(self, op: Op, *inputs: Node) -> Node:
         self.context.admit(op, inputs)
-        return super().emit(op, *inputs)
+        node = super().emit(op, *inputs)
+        if node.constant is not None:
+            self.context.grow_constants(max(node.type.nbytes - sum(source.type.nbytes for source in set(inputs)), 0))
+        return node
 
 
 def context_of(call: Call) -> Context:

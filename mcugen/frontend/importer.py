@@ -42,6 +42,7 @@ class _Importer:
         self.initializers = set(range(1, len(model.subgraphs)))  # those that have not run
         self.nodes: dict[Tensor, Node] = {}
         self.blockers: list[Blocker] = []
+        self.warnings: list[str] = []
         self.unsure_shapes: set[Tensor] = set()  # they depend on a stand-in's stored shape, which may be false
         self.unknown_constants: set[Tensor] = set()  # stand-ins for what would have been constant
 
@@ -53,7 +54,7 @@ class _Importer:
         if self.blockers:
             raise blockers.refusal(self.blockers)
         graph = Graph(inputs, outputs, self.variables.states())
-        warnings = tuple(cautions(graph, len(self.initializers)))
+        warnings = (*self.warnings, *cautions(graph, self.main, len(self.initializers)))
         return Imported(replace(graph, unused=self._unused(graph), warnings=warnings), origins, results)
 
     def _unused(self, graph: Graph) -> tuple[Node, ...]:
@@ -106,22 +107,24 @@ class _Importer:
     def _convert(self, operator: Operator, origin: Origin) -> tuple[Node, ...]:
         operands = [tensor for tensor in operator.inputs if tensor]
         shape_is_unsure = not self.unsure_shapes.isdisjoint(operands)
-        if shape_is_unsure:
-            self.unsure_shapes.update(operator.outputs)
-        call, converter = ContextCall(operator, origin, self._node_of, context=self.context), None
+        value_is_unknown = not self.unknown_constants.isdisjoint(operands)
+        is_constant = bool(operands) and all(map(self._may_be_constant, operands))
+        self.unsure_shapes.update(operator.outputs if shape_is_unsure else ())
+        self.unknown_constants.update(operator.outputs if is_constant and value_is_unknown else ())
+        call = ContextCall(operator, origin, self._node_of, warnings=self.warnings, context=self.context)
+        converter = None
         try:
             converter = self._converter(call)
             return self._apply(converter, call)
         except Blocked as error:
-            problem, follows = str(error), converter is not None and not self.unknown_constants.isdisjoint(operands)
+            problem, is_knock_on = str(error), converter is not None and value_is_unknown
         except ShapeError as error:
-            problem, follows = f"{error}. The file may be corrupt: export it again.", shape_is_unsure
+            problem, is_knock_on = f"{error}. The file may be corrupt: export it again.", shape_is_unsure
         except ArithmeticError:
-            problem, follows = "its scales or sizes are out of range. Export the model again.", shape_is_unsure
-        if not follows:
+            problem, is_knock_on = "its scales or sizes are out of range. Export the model again.", shape_is_unsure
+        if not is_knock_on:
             self.blockers.append(Blocker(origin, problem, operator.outputs[0].name if operator.outputs else ""))
-        if operands and all(map(self._may_be_constant, operands)):
-            self.unknown_constants.update(operator.outputs)
+        self.unknown_constants.update(operator.outputs if is_constant else ())
         for tensor in operator.outputs:
             self._stand_in(tensor)
         return ()
@@ -149,9 +152,6 @@ class _Importer:
         for node, tensor in zip(results, outputs, strict=True):
             require(node.type.dtype == tensors.graph_dtype(tensor), f"it gives {node.type.dtype}, not {tensor.type}")
             self._bind(tensor, node)
-        if not self.unknown_constants.isdisjoint(call.operator.inputs):
-            operands = (tensor for tensor in call.operator.inputs if tensor)
-            self.unknown_constants.update(outputs if all(map(self._may_be_constant, operands)) else ())
         return results
 
     def _run_initializer(self, call: Call, index: int) -> None:

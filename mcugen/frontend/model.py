@@ -17,6 +17,7 @@ class Tensor:
     quantized_axis: int
     data: Array | None
     is_variable: bool
+    dynamic_axes: Shape = ()  # where `shape` is only a default
 
 
 @dataclass(frozen=True, eq=False)

@@ -175,7 +175,8 @@ def _tensor(tensor: Any, buffers: list[Array]) -> Tensor:
     scales = _vector(quantization and quantization.ScaleAsNumpy())
     zero_points = _vector(quantization and quantization.ZeroPointAsNumpy())
     axis = quantization.QuantizedDimension() if quantization else 0
-    return Tensor(name, kind, shape, scales, zero_points, axis, data, bool(tensor.IsVariable()))
+    dynamic_axes = tuple(np.flatnonzero(_vector(tensor.ShapeSignatureAsNumpy())[: len(shape)] < 0).tolist())
+    return Tensor(name, kind, shape, scales, zero_points, axis, data, bool(tensor.IsVariable()), dynamic_axes)
 
 
 @cache

@@ -120,3 +120,32 @@ def test_subgraphs_that_nothing_calls_are_reported():
     b.model.subgraphs.append(schema.SubGraphT())
     (warning,) = mcugen.compile(b.finish(y), target="host")._program.graph.warnings
     assert "only the first subgraph" in warning
+
+
+def test_only_a_dynamic_axis_other_than_the_batch_is_reported():
+    for signature, count in [([-1, 5, 5, 3], 0), ([1, -1, -1, 3], 1)]:
+        b, y = small_model()
+        b.graph.tensors[0].shapeSignature = signature
+        warnings = mcugen.compile(b.finish(y), target="host")._program.graph.warnings
+        assert ["compiled as int8[1x5x5x3]" in warning for warning in warnings] == [True] * count
+
+
+def test_each_float_island_is_reported_with_its_operators():
+    b = Builder()
+    x = b.input((1, 8))
+
+    def real(name, *inputs):
+        return b.op(name, inputs, b.tensor(x.shape, "float32"))
+
+    table = b.quantize(real("SIN", b.dequantize(x)), 0.01)
+    product = real("MUL", b.dequantize(x), b.dequantize(b.dense(table, 8)))
+    island = b.quantize(real("COS", b.reshape(product, (1, 8))), 0.01)
+    (warning,) = mcugen.compile(b.finish(b.dequantize(island)), target="host")._program.graph.warnings
+    assert warning.startswith("float island at MUL #6; COS #8:")
+
+
+def test_a_converter_s_warning_reaches_the_graph():
+    b = Builder()
+    y = b.op("RESHAPE", [b.input((2, 2)), b.ints([4])], b.activation((4,), 0.5))
+    (warning,) = mcugen.compile(b.finish(y), target="host")._program.graph.warnings
+    assert warning.startswith("RESHAPE #0")

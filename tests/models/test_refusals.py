@@ -4,6 +4,7 @@ import gzip
 import io
 import time
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -152,6 +153,13 @@ def resized_variable(b):
     return y
 
 
+def doubling_constant(b):
+    x = b.constant((4096,))
+    for _ in range(13):
+        x = b.op("CONCATENATION", [x, x], b.like(x), "ConcatenationOptions")
+    return x
+
+
 def image(b, dtype="int8"):
     return b.input((1, 4, 4, 2), dtype)
 
@@ -178,7 +186,8 @@ BLOCKED = {
     "input 0 .* no elements": lambda b: b.input((0, 3)),
     "input 0 .* float16": lambda b: b.input((2,), "float16"),
     "its result .* too large": lambda b: b.op("PAD", [x := b.input((2,)), b.ints([[0, 2**30]])], b.like(x)),
-    "constant that it computes": lambda b: b.op("PAD", [x := b.constant((2,)), b.ints([[0, 2**27]])], b.like(x)),
+    "constant that it computes": doubling_constant,
+    "weights must be constant": lambda b: b.op("CONV_2D", [image(b), image(b)], b.activation((1, 4, 4, 1), 0.1)),
 }
 
 
@@ -238,3 +247,10 @@ def test_limits_are_checked_before_allocating(tmp_path):
         start = time.process_time()
         assert f"the limit is {limit}" in refusal(model)
         assert time.process_time() - start < 2
+
+
+def test_the_docs_state_every_limit():
+    table = (Path(__file__).parents[2] / "docs/models.md").read_text(encoding="utf-8").split("## Limits")[1]
+    for name, limit in vars(limits).items():
+        if name.isupper() and name != "MIB":
+            assert (f"{limit // limits.MIB} MiB" if name.endswith("BYTES") else f" {limit:,} ") in table, name

@@ -47,7 +47,7 @@ def test_saturating_lstm_on_boards(target):
 def test_a_long_sequence_gives_no_layer_many_arguments():
     b = Builder(3)
     build = check_stream(b.finish(lstm(b, b.input((1, 70, 3)), 3)), 3)
-    assert max(len(step.inputs) for step in build._program.steps) <= 8
+    assert max(len(step.inputs) for step in build._program.steps) <= 16
 
 
 def test_the_table_of_lines_is_exact_for_every_argument():

@@ -152,3 +152,13 @@ def test_a_run_time_output_shape_keeps_its_port_and_costs_nothing():
     assert warning.startswith("input 0 ('size') is unused")
     assert len(build.manifest["inputs"]) == 2
     assert not build._imported.graph.unused
+
+
+def test_dense_weights_that_are_computed_at_run_time():
+    b = Builder()
+    x, weights = b.input((2, 3, 7)), b.input((5, 7), scale=0.01)
+    bias = b.tensor((5,), "int32", x.scale * weights.scale, data=b.rng.integers(-4000, 4000, 5))
+    outputs = [b.activation((2, 3, 5), 0.1), b.activation((6, 5), 0.1)]
+    b.op("FULLY_CONNECTED", [x, weights, bias], outputs[0], "FullyConnectedOptions", keepNumDims=True)
+    b.op("FULLY_CONNECTED", [x, weights, None], outputs[1], "FullyConnectedOptions", fusedActivationFunction=RELU)
+    check(b.finish(*outputs))

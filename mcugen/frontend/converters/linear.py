@@ -10,18 +10,21 @@ from mcugen.frontend.call import QUANTIZED, Call, converts
 from mcugen.frontend.filters import (
     centre_weights,
     channel_multipliers,
+    inner_rescale,
     output_filters,
     read_bias,
     read_weights,
     require_symmetric,
     sums_are_wide,
 )
-from mcugen.frontend.scaling import activation_range
+from mcugen.frontend.scaling import activation_range, fused_clamp, output_rescale
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.windows import image_size, read_window
-from mcugen.ir import FLOAT32, Array, Node, require
+from mcugen.ir import FLOAT32, INT32, Array, Node, require
+from mcugen.ops.convert import Requantize
 from mcugen.ops.float_linear import FloatConv2D
 from mcugen.ops.linear import Conv2D, Dense, Filters
+from mcugen.ops.matmul import MatMul
 from mcugen.ops.window import Window
 
 _WEIGHTS, _BIAS = 1, 2
@@ -71,20 +74,44 @@ def depthwise_conv_2d(call: Call) -> Node:
     return _convolution(call, weights.transpose(3, 1, 2, 0), channel_axis=3)
 
 
-@converts("FULLY_CONNECTED", types=_TYPES, options="per-tensor or per-channel weights, optional bias, fused activation")
+@converts(
+    "FULLY_CONNECTED",
+    types=_TYPES,
+    options="per-tensor or per-channel weights, optional bias, fused activation; int8 weights may be computed",
+)
 def fully_connected(call: Call) -> Node:
     if call.option("WeightsFormat"):
         raise Blocked("its weights are shuffled. Export them in the default format.")
-    weights = read_weights(call, _WEIGHTS, 2)
-    source, (count, depth) = call.input(), weights.shape
+    source, matrix = call.input(), call.input(_WEIGHTS).type
+    require(matrix.rank == 2 and matrix.count > 0, f"its weights {matrix} are no matrix")
+    count, depth = matrix.shape
     if not call.option("KeepNumDims"):
         source = call.reshape(source, (source.type.count // depth, depth))
+    if call.output.type == "int8" and call.input(_WEIGHTS).constant is None:
+        return _with_computed_weights(call, source)
+    weights = read_weights(call, _WEIGHTS, 2)
     if weights.dtype != FLOAT32:
         filters = _filters(call, weights)
         return call.emit(Dense(_rounding_once(filters) if call.output.type == "uint8" else filters), source)
     convolution = _float_convolution(call, Window((1, 1)), weights.reshape(count, 1, 1, depth), 1)
     rows = source.type.shape[:-1]
     return call.reshape(call.emit(convolution, call.reshape(source, (1, 1, math.prod(rows), depth))), (*rows, count))
+
+
+def _with_computed_weights(call: Call, source: Node) -> Node:
+    call.same_type(0, _WEIGHTS)
+    weights = call.input(_WEIGHTS)
+    count, depth = weights.type.shape
+    require(source.type.shape[-1:] == (depth,), f"the input {source.type} does not end in {depth} values")
+    rescale = output_rescale(call, channel_multipliers(call, 0, count)[0], fused_clamp(call))
+    product = MatMul((call.quant().zero_point, call.quant(_WEIGHTS).zero_point), rescale, ((0, 1), (1, 0)), (0, 1))
+    rows = call.reshape(source, (source.type.count // depth, depth))
+    if (bias := read_bias(call, _BIAS, count)).any():
+        sums = call.emit(replace(product, rescale=inner_rescale(call, np.ones(1), INT32)), rows, weights)
+        result = call.emit(Requantize(0, rescale), call.formula("add", sums, call.literal(bias, INT32)))
+    else:
+        result = call.emit(product, rows, weights)
+    return call.reshape(result, (*source.type.shape[:-1], count))
 
 
 def _rounding_once(filters: Filters) -> Filters:

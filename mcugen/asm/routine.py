@@ -45,7 +45,8 @@ class Routine:
         self.summary = summary
         self.guard = self.GUARD
         self.arguments: list[Var] = []
-        self.locals: dict[str, str] = {}  # name: declaration
+        self.locals: dict[str, str] = {}  # name: declaration, for the variables that the twin mentions
+        self._declarations: dict[str, str] = {}
         self.twin: list[str] = []
         self.cycles = 0.0  # of the body, for the trip counts given to `loop`
         self.size = 0  # bytes of code
@@ -98,7 +99,7 @@ class Routine:
     def _declare(self, variable: Var) -> Var:
         if all(argument.name != variable.name for argument in self.arguments):
             declaration = f"{variable.kind.value}{variable.name} = 0"
-            assert self.locals.setdefault(variable.name, declaration) == declaration
+            assert self._declarations.setdefault(variable.name, declaration) == declaration
         return variable
 
     def emit(self, assembly: str, twin: str, size: int = 4, cycles: float = 1) -> None:
@@ -109,6 +110,10 @@ class Routine:
             self.cycles += cycles * self._trips
         if twin:
             self.twin.append("    " * self._depth + twin)
+            if not twin.startswith("/*"):
+                for name in _NAME.findall(twin):
+                    if name in self._declarations:
+                        self.locals[name] = self._declarations[name]
 
     def comment(self, text: str) -> None:
         self._assembly.append(f"/* {text} */")
@@ -166,6 +171,7 @@ class Routine:
         return self.cycles + 2 * saved + len(self.arguments) + 2 * self.BRANCH_CYCLES + 8
 
 
+_NAME = re.compile(r"[A-Za-z_]\w*")
 _NUMBER = re.compile(r"(?<![\w.])(-?\d+)(?![\w.])")
 
 

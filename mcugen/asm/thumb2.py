@@ -87,6 +87,17 @@ class Thumb2(Routine):
         size = self._access_size(op, width, value, base, offset, step)
         self.emit(f"{op} {value.home}, {operand}", statement.format(pointer, value.name) + update, size)
 
+    def store_all(self, values: Sequence[tuple[Var, int]], base: Var, step: int, op: str) -> None:
+        """Store each value at its offset, the first at 0, and advance `base` by `step`."""
+        if values and 0 < step <= _LARGEST_STEP and all(reaches(offset) for _, offset in values):
+            for value, offset in reversed(values):
+                self.store(value, base, offset, step=0 if offset else step, op=op)
+            return
+        cursor = Cursor(self, base)
+        for value, offset in values:
+            self.store(value, *cursor.at(offset), op=op)
+        cursor.move_to(step)
+
     def save(self, value: Var, slot: Var) -> None:
         self.emit(f"str {value.home}, {slot.home}", f"{slot.name} = {value.name};", 2 if value.is_low else 4)
 

@@ -19,6 +19,7 @@ from mcugen.kernels.dsp.multiply import (
     multiply_routine,
     pack,
 )
+from mcugen.kernels.dsp.one_shift import fit_one_shift
 from mcugen.kernels.dsp.patches import Patch, patch_plans
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.portable.linear import rescale_constants
@@ -61,7 +62,7 @@ def panel(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate]
     if depth == 1 and layer.groups > 1 and layer.channels < _FEWEST_FILTERS_OF_A_DEPTHWISE:
         return
     if g.input.itemsize == 1:
-        paired, plain = plan_epilogue(filters, PAIRED_GAIN), plan_epilogue(filters, 0)
+        paired, plain = fit_one_shift(filters, plan_epilogue(filters, PAIRED_GAIN)), plan_epilogue(filters, 0)
     elif np.abs(filters.matrix.astype(np.int32)).sum(axis=1).max() <= INT32_MAX >> 15:
         paired = plain = None
     else:
@@ -146,9 +147,9 @@ def _constants(layer: _Layer, spec: Multiply, quads: Array, epilogue: Epilogue |
         quads = quads[..., [0, 2, 1, 3]]  # the panel holds int16 inputs in their own order
     wide = filters.rescale.wide
     bias = np.zeros(count, np.int64) if wide else wrap32(filters.folded_bias)
-    scales = epilogue.scales if epilogue else np.zeros((count, 1), np.int64)
+    nudges, scales = (epilogue.nudges, epilogue.scales) if epilogue else (bias * 0, bias[:, None] * 0)
     groups = (slice(start, start + layer.channels) for start in range(0, count, layer.channels))
-    constants = {"weights": np.concatenate([pack(spec, quads[g], bias[g], scales[g]) for g in groups])}
+    constants = {"weights": np.concatenate([pack(spec, quads[g], bias[g], nudges[g], scales[g]) for g in groups])}
     if spec.shared_scale:
         constants["scale"] = words(scales[:1]).ravel()
     if epilogue is None:

@@ -12,7 +12,7 @@ from mcugen.asm.thumb2 import Cursor
 from mcugen.ir import Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.dsp.conv import is_tunable
-from mcugen.kernels.dsp.epilogue import SCALE_WORDS, Form, plan_epilogue, words
+from mcugen.kernels.dsp.epilogue import Form, plan_epilogue, words
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.registry import kernel
 from mcugen.ops.linear import Conv2D
@@ -30,7 +30,7 @@ class _Spec:
     @property
     def record_size(self) -> int:
         """Four channels' weights, starting sums and scales."""
-        return 4 * (self.g.window.taps + 4 + 4 * SCALE_WORDS)
+        return 4 * (self.g.window.taps + 4 + 4 * self.form.scale_words)
 
 
 @kernel(Conv2D, needs=Feature.DSP)
@@ -81,7 +81,7 @@ def _routine(spec: _Spec) -> Dsp:
             r.advance(weights, 4 * (window.taps + 4))
         else:
             _some_taps(r, spec, sums, offset, source, weights, bounds)
-        scale, output = r.registers("scale", SCALE_WORDS), r.register("output", Kind.DESTINATION)
+        scale, output = r.registers("scale", spec.form.scale_words), r.register("output", Kind.DESTINATION)
         r.restore(output, saved_output)
         writing = Cursor(r, output)
         for lane, total in enumerate(sums):

@@ -15,8 +15,6 @@ from mcugen.fixedpoint import INT32_MAX, Ints, ints
 from mcugen.ir import INT8, Array, limits
 from mcugen.ops.linear import Filters
 
-SCALE_WORDS = 3  # for each channel: the multiplier, the addend, and the shift with the sign term in its top half
-
 
 @dataclass(frozen=True)
 class Form:
@@ -28,6 +26,12 @@ class Form:
     low: int
     high: int
     itemsize: int
+    shift: int | None = None  # where all channels share it, saturation does it at no cost
+
+    @property
+    def scale_words(self) -> int:
+        """For each channel: the multiplier, the addend, and any shift, with the sign term in its top half."""
+        return 2 if self.shift else 3
 
     @property
     def unsigned_bits(self) -> int | None:
@@ -36,12 +40,17 @@ class Form:
         return span.bit_length() - 1 if span < 256**self.itemsize and span.bit_count() == 1 else None
 
     @property
+    def floor(self) -> int:
+        """What is added after USAT."""
+        return 0 if self.unsigned_bits is None else self.low
+
+    @property
     def store(self) -> str:
         return "strb" if self.itemsize == 1 else "strh"
 
     def emit(self, r: Dsp, total: Var, scale: list[Var]) -> None:
         """Turn an accumulator into its output, in place. It needs one spare register."""
-        multiplier, addend, shift = scale
+        multiplier, addend = scale[:2]
         if self.gain == 0:
             r.shift("lsl", total, total, 1)
         with r.scope():
@@ -51,15 +60,19 @@ class Form:
                     r.alu("add", addend, plain, total, "asr", 31)
                 else:
                     r.shift("asr", addend, total, 31)
-                    r.smla(addend, addend, 0, shift, 1, plain)
+                    r.smla(addend, addend, 0, scale[2], 1, plain)
             r.smmla(total, total, multiplier, addend, rounded=self.gain < 2)
-        r.shift("asr", total, total, shift)
-        r.advance(total, self.late_zero_point)
+        is_full = self.high - self.low + 1 == 256**self.itemsize
+        right = self.shift or 0
+        if not right or self.late_zero_point or not (is_full or self.unsigned_bits is not None):
+            r.shift("asr", total, total, right or scale[2])
+            r.advance(total, self.late_zero_point)
+            right = 0
         if self.unsigned_bits is not None:
-            r.saturate(total, total, self.unsigned_bits, signed=False)
-            r.advance(total, self.low)
-        elif self.high - self.low + 1 == 256**self.itemsize:
-            r.saturate(total, total, 8 * self.itemsize)
+            r.saturate(total, total, self.unsigned_bits, signed=False, right=right)
+            r.advance(total, self.floor)
+        elif is_full:
+            r.saturate(total, total, 8 * self.itemsize, right=right)
         else:
             r.limit(total, self.low, lower=True)
             r.limit(total, self.high, lower=False)
@@ -68,7 +81,9 @@ class Form:
 @dataclass(frozen=True, eq=False)
 class Epilogue:
     form: Form
-    scales: Ints  # SCALE_WORDS for each channel
+    scales: Ints  # a row for each channel
+    gains: Ints  # for each channel
+    nudges: Ints  # added to each channel's accumulator
 
     @property
     def is_uniform(self) -> bool:
@@ -83,8 +98,12 @@ def sum_range(filters: Filters) -> tuple[Ints, Ints]:
     return bias - 128 * positive + 127 * negative, bias + 127 * positive - 128 * negative
 
 
-def plan_epilogue(filters: Filters, gain: int) -> Epilogue | None:
-    """None where some channel cannot be proved exact."""
+def plan_epilogue(filters: Filters, gain: int, most_gain: int | None = None) -> Epilogue | None:
+    """None where some channel cannot be proved exact.
+
+    With `most_gain`, the kernel can scale each channel's weights. Every channel then gets the gain, from `gain` up
+    to that, which gives all of them one shift.
+    """
     rescale = filters.rescale
     form = Form(gain, 0, 0, rescale.low, rescale.high, rescale.dtype.itemsize)
     if rescale.wide or (rescale.dtype != INT8 and (rescale.low, rescale.high) != limits(rescale.dtype)):
@@ -95,26 +114,32 @@ def plan_epilogue(filters: Filters, gain: int) -> Epilogue | None:
         return None  # the reference wraps
     lowest_output = ints(rescale.apply(least))
     varies = lowest_output != rescale.apply(greatest)
-    gain = max(gain, 1)
-    usual = -rescale.shifts[varies][0] if varies.any() else 1
-    right = np.where(varies, -rescale.shifts, usual)
-    shift = gain - 1 + right
-    if np.any(varies & (reach > INT32_MAX >> gain)) or shift.min() < (gain > 1) or shift.max() > 31:
+    right = np.where(varies, -rescale.shifts, -rescale.shifts[varies].min() if varies.any() else 1)
+    gains = np.full(filters.count, max(gain, 1))
+    if most_gain is not None and np.ptp(right):
+        gains = max(gain, 2) + right.max() - right
+        form = replace(form, gain=2)
+    shift = gains - 1 + right
+    if np.any(varies & (reach > INT32_MAX >> gains)) or shift.min() < (form.gain > 1) or shift.max() > 31:
         return None
 
     rounds_twice = right > 0
-    sign_term = np.where(rounds_twice, 1 << (gain - 1), 0)
+    sign_term = np.where(rounds_twice, 1 << (gains - 1), 0)
     if rescale.low < rescale.zero_point and np.any(varies & rounds_twice & (least < 0)):
         form = replace(form, sign_steps=1 if np.all(sign_term == 1) else 2)
+    if most_gain is not None:
+        if gains.max() > most_gain or form.sign_steps == 2 or shift[0] == 0:
+            return None
+        form = replace(form, shift=int(shift[0]))
     multipliers = np.where(varies, rescale.multipliers, 0)
     rounding = ((1 << shift) >> 1) + (sign_term >> 1)
-    products = [(np.where(varies, end, 0) << gain) * multipliers >> 32 for end in (least, greatest)]
-    level = np.where(varies, rescale.zero_point, lowest_output) - (0 if form.unsigned_bits is None else form.low)
-    for late in (0, int(level[np.argmax(varies)])):
+    products = [(np.where(varies, end, 0) << gains) * multipliers >> 32 for end in (least, greatest)]
+    level = np.where(varies, rescale.zero_point, lowest_output) - form.floor
+    for late in (0, rescale.zero_point - form.floor):
         addends = rounding + ((level - late) << shift)
         if np.all(products[0] + addends - sign_term > -INT32_MAX) and np.all(products[1] + addends < INT32_MAX):
-            scales = np.stack([multipliers, addends, shift + (sign_term << 16)], axis=1)
-            return Epilogue(replace(form, late_zero_point=late), scales)
+            scales = np.stack([multipliers, addends, shift + (sign_term << 16)], axis=1)[:, : form.scale_words]
+            return Epilogue(replace(form, late_zero_point=late), scales, gains, np.zeros_like(gains))
     return None
 
 

@@ -12,10 +12,9 @@ import numpy as np
 
 from mcugen.asm.dsp import Dsp
 from mcugen.asm.routine import Kind, Var
-from mcugen.asm.thumb2 import Cursor
 from mcugen.fixedpoint import Ints, ints
 from mcugen.ir import Array
-from mcugen.kernels.dsp.epilogue import SCALE_WORDS, Form, halfwords, words
+from mcugen.kernels.dsp.epilogue import Form, halfwords, words
 
 ACCUMULATORS = 6  # with two pointers and five operands, they fill the 13 registers
 PAIRED_GAIN = 8
@@ -46,7 +45,7 @@ class Multiply:
 
     @property
     def scale_words(self) -> int:
-        return 0 if self.shared_scale or self.form is None else SCALE_WORDS
+        return 0 if self.shared_scale or self.form is None else self.form.scale_words
 
     @property
     def packed_size(self) -> int:
@@ -58,11 +57,11 @@ def can_pair(quads: Array) -> bool:
     return not np.any((quads[..., 0::2] == -128) & (quads[..., 1::2] < 0))
 
 
-def pack(spec: Multiply, quads: Array, bias: Ints, scales: Ints) -> Array:
+def pack(spec: Multiply, quads: Array, bias: Ints, nudges: Ints, scales: Ints) -> Array:
     """`quads` holds the weights by channel, quad and place in the quad."""
     if spec.operands is Operands.PAIRED:
         first, second = ints(quads[..., 0::2]), ints(quads[..., 1::2])
-        bias = (bias + PAIRED_INPUT_OFFSET * first.sum(axis=(1, 2))) << PAIRED_GAIN
+        bias = ((bias + PAIRED_INPUT_OFFSET * first.sum(axis=(1, 2))) << PAIRED_GAIN) + nudges
         quads = halfwords(256 * first + second).reshape(quads.shape)
     stream = np.ascontiguousarray(quads).view(np.uint8)
     parts = []
@@ -105,7 +104,7 @@ class _Builder:
 
     def _copy_scale(self, scale: Var) -> list[Var]:
         slots = []
-        for index in range(SCALE_WORDS):
+        for index in range(self.spec.form.scale_words if self.spec.form else 0):
             word = self.r.register(f"scale{index}")
             self.r.load(word, scale, 4 * index)
             slots.append(self.r.spill(word))
@@ -187,25 +186,29 @@ class _Builder:
                 r.smlad(total, weight, b, total)
 
     def _finish(self, sums: list[list[Var]]) -> None:
-        r, spec = self.r, self.spec
-        scale = r.registers("scale", SCALE_WORDS) if spec.form else []
+        r, spec, form = self.r, self.spec, self.spec.form
+        # Where two channels' scales fit the registers, they share one run of loads.
+        together = 2 if spec.scale_words == 2 and form and not form.sign_steps and len(sums) > 1 else 1
+        size = form.scale_words if form else 0
+        scales = r.registers("scale", together * size)
         output = r.register("output", Kind.DESTINATION)
-        cursor = Cursor(r, output)
-        for word, slot in zip(scale, self.scale, strict=False):
+        for word, slot in zip(scales, self.scale, strict=False):
             r.restore(word, slot)
         r.restore(output, self.output)
+        stores = []
         for channel, row in enumerate(sums):
-            if spec.scale_words and channel:
-                r.load_multiple(scale, self.weights)
-            elif spec.scale_words:
-                for word in scale:
-                    r.load(word, self.weights, step=4)
+            if spec.scale_words and channel % together == 0:
+                wanted = scales[: size * (len(sums) - channel)]
+                if channel:
+                    r.load_multiple(wanted, self.weights)
+                else:
+                    for word in wanted:
+                        r.load(word, self.weights, step=4)
             for pixel, total in enumerate(row):
-                if spec.form:
-                    spec.form.emit(r, total, scale)
-                place = cursor.at(channel * spec.channel_bytes + pixel * spec.pixel_bytes)
-                r.store(total, *place, op=spec.form.store if spec.form else "str")
-        cursor.move_to(len(sums) * spec.channel_bytes)
+                if form:
+                    form.emit(r, total, scales[channel % together * size :][:size])
+                stores.append((total, channel * spec.channel_bytes + pixel * spec.pixel_bytes))
+        r.store_all(stores, output, len(sums) * spec.channel_bytes, form.store if form else "str")
         r.save(output, self.output)
 
 

@@ -14,7 +14,7 @@ from mcugen.fixedpoint import ints
 from mcugen.ir import Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.dsp.conv import is_tunable
-from mcugen.kernels.dsp.epilogue import SCALE_WORDS, Form, halfwords, plan_epilogue, words
+from mcugen.kernels.dsp.epilogue import Form, halfwords, plan_epilogue, words
 from mcugen.kernels.dsp.sliding import Slide, Word, cycles, schedule, weight_words
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.registry import kernel
@@ -26,7 +26,7 @@ _PLANE_BYTES = 768
 _MOST_PRODUCTS = 200  # in a block, which keeps its code near 1 KB
 _FREE_REGISTERS = 10  # beside three pointers
 _WIDENED_AT_ONCE = 8
-_GAINS = (1, 8)  # the weights carry it; 8 leaves room for multipliers above 1
+_MOST_GAIN = 8  # the int16 weights carry it
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _Plane:
     @property
     def record_size(self) -> int:
         """A channel's weights, its starting sum and its scale."""
-        return 4 * (len(weight_words(self.slide)) + 1 + SCALE_WORDS)
+        return 4 * (len(weight_words(self.slide)) + 1 + self.form.scale_words)
 
     def rows_for(self, outputs: int) -> int:
         return (outputs - 1) * self.g.window.stride[0] + self.g.window.extent[0]
@@ -76,7 +76,8 @@ def planar(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
     if g.output.size.w == 1:
         g, taps = g.transposed(), taps.transpose(0, 2, 1)
     window, width = g.window, g.output.size.w
-    epilogue = next(filter(None, (plan_epilogue(op.filters, gain) for gain in _GAINS)), None)
+    epilogue = plan_epilogue(op.filters, 1, _MOST_GAIN) or plan_epilogue(op.filters, 1)
+    epilogue = epilogue or plan_epilogue(op.filters, _MOST_GAIN)  # for multipliers above 1
     if epilogue is None or not g.always_reads:
         return
     # A block that repeats must leave the next one on a word.
@@ -88,8 +89,8 @@ def planar(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
     plane = min(planes, key=_Plane.row_cycles)
     routine = _routine(plane)
 
-    scaled = np.pad(taps.reshape(len(taps), -1), ((0, 0), (0, 1))) << epilogue.form.gain
-    bias = op.filters.folded_bias << epilogue.form.gain
+    scaled = np.pad(taps.reshape(len(taps), -1), ((0, 0), (0, 1))) << epilogue.gains[:, None]
+    bias = op.filters.folded_bias << epilogue.gains
     records = np.hstack([halfwords(scaled[:, weight_words(plane.slide)]), words(bias), words(epilogue.scales)])
     bands = math.ceil(g.output.size.h / plane.band)
     scratch = plane.rows_for(plane.band) * plane.slide.pitch
@@ -187,11 +188,11 @@ def _slide(r: Dsp, plane: _Plane, weights: Var, slots: dict[str, Var]) -> None:
         _leave_next(r, output, slots["output"], stride.c)
 
         def run(outputs: int, input_step: int, output_step: int) -> None:
-            reading, writing = Cursor(r, inputs), Cursor(r, output)
-            if outputs:
-                _block(r, plane, outputs, weights, reading, writing)
+            reading = Cursor(r, inputs)
+            with r.scope():
+                results = _block(r, plane, outputs, weights, reading) if outputs else []
+                r.store_all([(value, x * stride.w) for x, value in enumerate(results)], output, output_step, "strb")
             reading.move_to(input_step)
-            writing.move_to(output_step)
 
         with r.until(inputs, slots["plane_end"], g.output.size.h / math.ceil(g.output.size.h / plane.band)):
             if looped:
@@ -205,38 +206,37 @@ def _slide(r: Dsp, plane: _Plane, weights: Var, slots: dict[str, Var]) -> None:
     r.advance(weights, plane.record_size)
 
 
-def _block(r: Dsp, plane: _Plane, outputs: int, weights: Var, inputs: Cursor, output: Cursor) -> None:
+def _block(r: Dsp, plane: _Plane, outputs: int, weights: Var, inputs: Cursor) -> list[Var]:
     runs = schedule(plane.slide, outputs, _FREE_REGISTERS - outputs)
     start_offset = 4 * len(weight_words(plane.slide))
-    with r.scope():
-        free = r.registers("operand", _FREE_REGISTERS - outputs)[::-1]
-        operands = list(free)
-        sums = r.registers("sum", outputs)
-        # The sum that is needed last holds the starting value for the others.
-        waiting = list(dict.fromkeys(product.output for _, products in runs for product in products))
-        start = sums[waiting[-1]]
-        r.load(start, weights, start_offset)
-        held: dict[Word, Var] = {}
-        for needed, products in runs:
-            free += [held.pop(word) for word in list(held) if word not in needed]
-            for word in needed:
-                if word not in held:
-                    held[word] = free.pop()
-                    r.load(held[word], *((weights, word.offset) if word.is_weight else inputs.at(word.offset)))
-            for product in products:
-                total, a, b = sums[product.output], held[product.inputs], held[product.weights]
-                addend = total
-                if product.output in waiting:
-                    waiting.remove(product.output)
-                    addend = start
-                if len(product.lanes) == 2:
-                    r.smlad(total, a, b, addend)
-                else:
-                    r.smla(total, a, product.lanes[0][0], b, product.lanes[0][1], addend)
-        r.free(*operands)
-        scale = r.registers("scale", SCALE_WORDS)
-        for index, value in enumerate(scale, 1):
-            r.load(value, weights, start_offset + 4 * index)
-        for column, total in enumerate(sums):
-            plane.form.emit(r, total, scale)
-            r.store(total, *output.at(column * plane.g.output.stride.w), op="strb")
+    free = r.registers("operand", _FREE_REGISTERS - outputs)[::-1]
+    operands = list(free)
+    sums = r.registers("sum", outputs)
+    # The sum that is needed last holds the starting value for the others.
+    waiting = list(dict.fromkeys(product.output for _, products in runs for product in products))
+    start = sums[waiting[-1]]
+    r.load(start, weights, start_offset)
+    held: dict[Word, Var] = {}
+    for needed, products in runs:
+        free += [held.pop(word) for word in list(held) if word not in needed]
+        for word in needed:
+            if word not in held:
+                held[word] = free.pop()
+                r.load(held[word], *((weights, word.offset) if word.is_weight else inputs.at(word.offset)))
+        for product in products:
+            total, a, b = sums[product.output], held[product.inputs], held[product.weights]
+            addend = total
+            if product.output in waiting:
+                waiting.remove(product.output)
+                addend = start
+            if len(product.lanes) == 2:
+                r.smlad(total, a, b, addend)
+            else:
+                r.smla(total, a, product.lanes[0][0], b, product.lanes[0][1], addend)
+    r.free(*operands)
+    scale = r.registers("scale", plane.form.scale_words)
+    for index, value in enumerate(scale, 1):
+        r.load(value, weights, start_offset + 4 * index)
+    for total in sums:
+        plane.form.emit(r, total, scale)
+    return sums

@@ -18,7 +18,7 @@ from mcugen.fixedpoint import ints
 from mcugen.ir import Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.dsp.conv import is_tunable
-from mcugen.kernels.dsp.epilogue import SCALE_WORDS, Form, halfwords, plan_epilogue, words
+from mcugen.kernels.dsp.epilogue import Form, halfwords, plan_epilogue, words
 from mcugen.kernels.dsp.multiply import split_loop
 from mcugen.kernels.geometry import Axes, Geometry
 from mcugen.kernels.registry import kernel
@@ -32,13 +32,18 @@ _TILES = 3
 _CHANNELS = 2
 _POSITIONS = 16
 _PAIR_BYTES = 4 * _TILES
-_PARAMETER_BYTES = 4 * (1 + SCALE_WORDS)
+_MOST_GAIN = 6  # the transformed weights still fit int16
 _UNROLL = 16
 _MOST_WEIGHTS = 9 * 96 * 96  # beyond this, 3.6 times the weights suit no microcontroller
 
 
 def _position_bytes(depth: int) -> int:
     return depth // 2 * _PAIR_BYTES + 4 * _TILES * _CHANNELS
+
+
+def _parameter_bytes(form: Form) -> int:
+    """A channel's starting sum and scale."""
+    return 4 * (1 + form.scale_words)
 
 
 @kernel(Conv2D, needs=Feature.DSP)
@@ -51,14 +56,15 @@ def winograd(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
         return
     if depth % 4 or size.c % _CHANNELS or filters.weights.size > _MOST_WEIGHTS:
         return
-    if (epilogue := plan_epilogue(filters, _GAIN)) is None:
+    if (epilogue := plan_epilogue(filters, _GAIN, _MOST_GAIN) or plan_epilogue(filters, _GAIN)) is None:
         return
     transformed = np.einsum(
         "ay,oyxi,bx->oabi", _WEIGHT_TRANSFORM, ints(filters.weights), _WEIGHT_TRANSFORM, optimize=True
     )
+    transformed <<= (epilogue.gains - _GAIN).reshape(-1, 1, 1, 1)
     # Widening a word of four channels pairs the first with the third, and the second with the fourth.
     paired = transformed.reshape(-1, _CHANNELS, _POSITIONS, depth // 4, 2, 2).transpose(0, 2, 3, 5, 1, 4)
-    parameters = np.column_stack([filters.folded_bias << _GAIN, epilogue.scales])
+    parameters = np.column_stack([filters.folded_bias << epilogue.gains, epilogue.scales])
     weights = np.hstack([halfwords(paired), words(parameters).reshape(len(paired), -1)]).ravel()
 
     transform, multiply = _transform_routine(depth), _multiply_routine(depth, size.c, g.output.stride, epilogue.form)
@@ -154,7 +160,9 @@ def _multiply_routine(depth: int, channels: int, stride: Axes, form: Form) -> Ds
     panel_size = _POSITIONS * _position_bytes(depth)
     panel_end = r.spill_end(panel, panel_size)
     with r.until(
-        weights, r.spill_end(weights, channels * (2 * _POSITIONS * depth + _PARAMETER_BYTES)), channels // _CHANNELS
+        weights,
+        r.spill_end(weights, channels * (2 * _POSITIONS * depth + _parameter_bytes(form))),
+        channels // _CHANNELS,
     ):
         with r.until(panel, panel_end, _POSITIONS):
             _position(r, depth // 2, panel, weights)
@@ -162,7 +170,7 @@ def _multiply_routine(depth: int, channels: int, stride: Axes, form: Form) -> Ds
         with r.until(panel, tiles_end, _TILES), r.scope():
             _finish_tile(r, depth, stride, form, panel, weights, output)
         r.restore(panel, start)
-        r.advance(weights, _CHANNELS * _PARAMETER_BYTES)
+        r.advance(weights, _CHANNELS * _parameter_bytes(form))
         with r.scope():
             following = r.register("next_output", Kind.DESTINATION)
             r.restore(following, output)
@@ -213,7 +221,7 @@ def _finish_tile(r: Dsp, depth: int, stride: Axes, form: Form, panel: Var, weigh
             top, bottom = results[:2], results[2:]
             with r.scope():
                 m, start = r.registers("product", 4), r.register("start")
-                r.load(start, weights, channel * _PARAMETER_BYTES)
+                r.load(start, weights, channel * _parameter_bytes(form))
                 for row in (0, 1, 2, 3):
                     for column, value in enumerate(m):
                         position = (4 * row + column) * _position_bytes(depth)
@@ -230,9 +238,9 @@ def _finish_tile(r: Dsp, depth: int, stride: Axes, form: Form, panel: Var, weigh
                             r.alu("add", upper, upper, value)
                         if row in (2, 3):
                             r.alu("sub", lower, lower, value)
-            scale = r.registers("scale", SCALE_WORDS)
+            scale = r.registers("scale", form.scale_words)
             for index, word in enumerate(scale, 1):
-                r.load(word, weights, channel * _PARAMETER_BYTES + 4 * index)
+                r.load(word, weights, channel * _parameter_bytes(form) + 4 * index)
             for index, total in enumerate(results):
                 form.emit(r, total, scale)
                 r.store(

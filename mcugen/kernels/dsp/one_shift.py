@@ -1,0 +1,55 @@
+"""Refits an epilogue so that all channels share one shift, where the weights cannot carry the difference.
+
+An int8 output steps up at 255 sums at most. Any line that steps at the same sums gives the same bytes, so a channel
+with a longer shift may take a shorter multiplier instead, if some offset keeps every step in place.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mcugen.fixedpoint import INT32_MAX, ints
+from mcugen.kernels.dsp.epilogue import Epilogue, sum_range
+from mcugen.ops.linear import Filters
+
+_LARGEST_SHIFT = 22  # keeps the 64-bit arithmetic below from overflowing
+_WORD = 2**32
+
+
+def fit_one_shift(filters: Filters, epilogue: Epilogue | None) -> Epilogue | None:
+    """The epilogue as it is, where no fit is found."""
+    if epilogue is None or epilogue.is_uniform:
+        return epilogue
+    form = epilogue.form
+    multipliers, addends, shifts = (epilogue.scales[:, column, None] for column in range(3))
+    shifts = shifts & 0xFF
+    if form.sign_steps or form.late_zero_point or form.itemsize > 1 or form.gain < 2:
+        return epilogue
+    if shifts.max() > _LARGEST_SHIFT:
+        return epilogue
+    shift, unit = int(shifts.min()), 1 << form.gain
+
+    # Each level that a channel can step up to, and the least sum that gives it.
+    least, greatest = (end[:, None] for end in sum_range(filters))
+    first, last = (ints(filters.rescale.apply(end.T)).T - form.floor for end in (least, greatest))
+    varies = first < last
+    levels = np.minimum(first + 1 + np.arange(255), last)
+    steps = -((addends * _WORD - (levels << (32 + shifts))) // np.maximum(multipliers * unit, 1)) * varies
+
+    scales = np.hstack([first * 0, first << shift])
+    nudges, found = np.zeros(filters.count, np.int64), ~varies[:, 0]
+    tried = np.arange(unit)
+    for rounding in (0, 1, -1):
+        left = np.flatnonzero(~found)
+        slope = (multipliers[left] >> (shifts[left] - shift)) + rounding
+        gaps = (levels[left] << (32 + shift)) - steps[left] * unit * slope
+        lowest, highest = gaps.max(axis=1, keepdims=True), gaps.min(axis=1, keepdims=True) + unit * slope - 1
+        # The offset is nudge * slope + addend * 2**32, with a nudge that is less than one unit of the sum.
+        wanted = -((tried * slope - lowest) // _WORD)
+        fits = (wanted * _WORD + tried * slope <= highest) & (slope <= INT32_MAX) & (slope > 0)
+        fits &= np.abs(wanted) + (np.maximum(-least, greatest)[left] + 1) * unit * slope // _WORD < INT32_MAX
+        nudges[left], found[left] = fits.argmax(axis=1), fits.any(axis=1)
+        scales[left] = np.hstack([slope, np.take_along_axis(wanted, nudges[left, None], axis=1)])
+        if found.all():
+            return replace(epilogue, form=replace(form, shift=shift), scales=scales, nudges=nudges)
+    return epilogue

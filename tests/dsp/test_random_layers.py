@@ -1,0 +1,95 @@
+"""Every candidate of the DSP and portable window kernels, on random shapes and options, against TFLite Micro."""
+
+from functools import partial
+
+import pytest
+from support import layers
+from support.builder import RELU, Builder
+from support.check import check, kernels
+
+from mcugen.kernels import propose
+from mcugen.lower import search
+
+
+@pytest.fixture
+def any_candidate(monkeypatch):
+    """Make lowering take a seeded random candidate for each layer, so that the losers are tested too."""
+
+    def use(b):
+        monkeypatch.setattr(search, "propose", lambda node, target: [layers.pick(b, *propose(node, target))])
+
+    return use
+
+
+KINDS = {
+    "conv": layers.random_conv,
+    "conv16": partial(layers.random_conv, dtype="int16"),
+    "depthwise": layers.random_depthwise,
+    "dense": layers.random_dense,
+    "pool": layers.random_pool,
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("target", "on"), [("host", ("numpy", "host")), ("cortex-m4", ("host", "qemu"))])
+def test_random_layers(kind, target, on, any_candidate):
+    b = Builder(seed=len(kind) + len(target))
+    model = b.finish(*(KINDS[kind](b) for _ in range(24)))
+    any_candidate(b)
+    check(model, target, on=on)
+
+
+def test_hard_scales(any_candidate):
+    b = Builder()
+    x = b.input((1, 6, 7, 8))
+    outputs = [
+        *layers.hard_scales(b, partial(b.conv, channels=6), x, 6, (6, 3, 3, 8)),
+        *layers.hard_scales(b, partial(b.conv, channels=5, size=(1, 1), activation=RELU), x, 5, (5, 1, 1, 8)),
+        *layers.hard_scales(b, b.depthwise, x, 8, (1, 3, 3, 8)),
+        *layers.hard_scales(b, partial(b.dense, channels=7), b.input((1, 64)), 7, (7, 64)),
+    ]
+    any_candidate(b)
+    check(b.finish(*outputs), "cortex-m4", on=("host", "qemu"), passes=[])
+
+
+def test_winograd_on_odd_and_even_sizes(monkeypatch):
+    def winograd_only(node, target):
+        return [candidate for candidate in propose(node, target) if candidate.kernel == "winograd"]
+
+    monkeypatch.setattr(search, "propose", winograd_only)
+    b = Builder()
+    cases = [((1, 8, 8, 4), 0), ((1, 7, 5, 8), 0), ((2, 4, 9, 36), 1), ((1, 2, 2, 72), 0), ((1, 13, 6, 12), 1)]
+    outputs = [b.conv(b.input(shape), 6, padding=padding, **layers.output(b)) for shape, padding in cases]
+    outputs.append(b.conv(b.input((1, 6, 6, 8)), 2, weights=b.rng.choice([-128, 127], (2, 3, 3, 8))))
+    assert set(kernels(check(b.finish(*outputs), "cortex-m4", on=("host", "qemu")))) == {"winograd"}
+
+
+def test_channel_first_ports(any_candidate):
+    b = Builder()
+
+    def wrapped(layer, shape):
+        return b.transpose(layer(b.transpose(b.input(shape), [0, 2, 3, 1])), [0, 3, 1, 2])
+
+    outputs = [
+        wrapped(partial(b.conv, channels=7), (1, 3, 70, 66)),  # planes beyond the reach of one offset
+        wrapped(partial(b.conv, channels=4, size=(5, 5), stride=(2, 2)), (2, 9, 9, 8)),
+        wrapped(b.depthwise, (1, 4, 9, 30)),
+        wrapped(b.pool, (1, 4, 6, 6)),
+    ]
+    any_candidate(b)
+    build = check(b.finish(*outputs), "cortex-m4", on=("host", "qemu"))
+    assert build.manifest["runtime_transposes"] == 0
+
+
+def test_arithmetic_and_means(any_candidate):
+    b = Builder()
+    outputs = []
+    for name in ("ADD", "SUB", "MUL"):
+        for scales in [(0.05, 0.05, 0.1), (0.031, 0.007, 0.02), (0.02, 0.3, 0.0031), (0.11, 0.07, 3.0)]:
+            x, y = b.input((1, 1, 256, 1), scale=scales[0]), b.input((1, 64, 1, 2), scale=scales[1])
+            outputs.append(b.binary(name, x, y, layers.pick(b, 0, RELU), scale=scales[2]))
+    outputs += [b.mean(b.input(shape), axes) for shape, axes in [((2, 20, 19, 6), [1, 2]), ((1, 5, 3, 8), [1])]]
+    outputs.append(b.pool(b.input((1, 20, 19, 4)), "AVERAGE", size=(20, 19)))
+    any_candidate(b)
+    build = check(b.finish(*outputs), "cortex-m4", on=("host", "qemu"))
+    assert {"add by a line", "add smmlar", "mul smmlar", "sum words", "pool words"} <= set(kernels(build))

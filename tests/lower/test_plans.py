@@ -1,0 +1,115 @@
+"""Overlap, streams, views and budgets, judged by the bytes that they give and the RAM that they need."""
+
+import re
+
+import pytest
+from support import layers
+from support.builder import RELU, Builder
+from support.check import check
+
+import mcugen
+
+
+def random_network(seed):
+    """A chain of window layers with residual joins, pools and a side output, large enough to be worth streaming."""
+    b = Builder(seed)
+    x = b.input((1, layers.pick(b, 17, 24, 31), layers.pick(b, 7, 12, 16), layers.pick(b, 1, 3, 4)))
+    x = b.conv(x, 8, activation=RELU)
+    outputs = []
+    for _ in range(6):
+        kind = layers.pick(b, "expand", "depthwise", "residual", "pool", "conv", "side")
+        if kind == "expand":
+            x = b.conv(b.depthwise(b.conv(x, layers.pick(b, 22, 32), size=(1, 1))), 8, size=(1, 1))
+        elif kind == "depthwise":
+            x = b.depthwise(x, **layers.window(b, x))
+        elif kind == "residual":
+            x = b.binary("ADD", x, b.conv(b.conv(x, 16, activation=RELU), x.shape[3]))
+        elif kind == "pool":
+            x = b.pool(x, layers.pick(b, "MAX", "AVERAGE"), **layers.window(b, x, dilated=False))
+        elif kind == "conv":
+            x = b.conv(x, layers.pick(b, 5, 8, 12), **layers.window(b, x))
+        elif x not in outputs:
+            outputs.append(x)
+    return b.finish(*outputs, b.pool(x, size=(1, 1)))
+
+
+def bottleneck():
+    b = Builder()
+    x = b.conv(b.input((1, 32, 32, 4)), 48, size=(1, 1), activation=RELU)
+    return b.finish(b.conv(b.depthwise(x, activation=RELU), 4, size=(1, 1)))
+
+
+def is_streamed(build):
+    return any(layer.stream is not None for layer in build._program.layers)
+
+
+@pytest.mark.parametrize("target", ["host", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55"])
+def test_random_networks_are_exact_in_the_least_ram(target):
+    seeds = range(8 * len(target), 8 * len(target) + (5 if target == "cortex-m4" else 2))
+    on = ("host",) if target == "host" else ("qemu",)
+    builds = [check(random_network(seed), target, on=on, optimize="ram") for seed in seeds]
+    assert any(map(is_streamed, builds))
+
+
+@pytest.mark.parametrize("optimize", ["balanced", "speed", "size"])
+def test_every_mode_is_exact(optimize):
+    check(random_network(1), "cortex-m4", on=("qemu",), optimize=optimize)
+
+
+def test_an_output_overlaps_its_input():
+    b = Builder()
+    build = check(b.finish(b.conv(b.input((1, 48, 48, 8)), 16, size=(1, 1))), "cortex-m4", on=("qemu",))
+    assert build.manifest["arena_size"] < 48 * 48 * 16 + 200
+
+
+def test_depthwise_runs_in_place():
+    b = Builder()
+    build = check(b.finish(b.depthwise(b.depthwise(b.input((1, 12, 12, 64))))), "cortex-m4", on=("qemu",))
+    assert build.manifest["arena_size"] < 12 * 12 * 64 + 800
+
+
+def test_a_wide_inner_tensor_never_exists_whole():
+    build = check(bottleneck(), "cortex-m4", on=("host", "qemu"), optimize="ram")
+    assert build.manifest["arena_size"] < 32 * 32 * 48 / 3
+
+
+def test_external_ports_stream_too():
+    build = check(bottleneck(), "cortex-m4", on=("qemu",), optimize="ram", ports="external")
+    assert is_streamed(build)
+
+
+def test_concatenation_and_reshape_take_no_step():
+    b = Builder()
+    x = b.input((1, 16))
+    parts = [b.dense(x, count, scale=0.2, zero_point=3) for count in (8, 5)]
+    build = check(b.finish(b.reshape(b.concat(parts, 1), [13])))
+    assert [layer["operator"] for layer in build.manifest["layers"]] == ["Dense", "Dense"]
+
+
+def least_possible(error):
+    return int(re.search(r"least that is possible is ([\d,]+)", str(error.value))[1].replace(",", ""))
+
+
+def test_the_least_ram_that_a_refusal_names_is_accepted():
+    with pytest.raises(mcugen.BudgetError, match=r"(?s)--max-ram.*DEPTHWISE_CONV_2D #1") as error:
+        mcugen.compile(bottleneck(), target="cortex-m4", max_ram=1000)
+    least = least_possible(error)
+    assert check(bottleneck(), "cortex-m4", on=("host",), max_ram=least).manifest["arena_size"] == least
+    with pytest.raises(mcugen.BudgetError):
+        mcugen.compile(bottleneck(), target="cortex-m4", max_ram=least - 1)
+
+
+def test_the_least_flash_that_a_refusal_names_is_accepted():
+    with pytest.raises(mcugen.BudgetError, match="--max-flash") as error:
+        mcugen.compile(bottleneck(), target="cortex-m4", max_flash=1000)
+    manifest = mcugen.compile(bottleneck(), target="cortex-m4", max_flash=least_possible(error)).manifest
+    assert manifest["constant_size"] + manifest["code_size_estimate"] == least_possible(error)
+
+
+def test_a_looser_budget_is_never_slower():
+    counts = []
+    for limit in (14_000, 30_000, 60_000):
+        build = mcugen.compile(bottleneck(), target="cortex-m4", max_ram=limit)
+        assert build.manifest["arena_size"] <= limit
+        counts.append(len(build._program.steps))
+    assert counts[0] > counts[1] > counts[2] == 3

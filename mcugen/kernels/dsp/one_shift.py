@@ -35,6 +35,12 @@ def fit_one_shift(filters: Filters, epilogue: Epilogue | None) -> Epilogue | Non
     varies = first < last
     levels = np.minimum(first + 1 + np.arange(255), last)
     steps = -((addends * _WORD - (levels << (32 + shifts))) // np.maximum(multipliers * unit, 1)) * varies
+    # The line must be at or above one set of points, and below another. Unclamped ends of the range count too.
+    open_below, open_above = first > form.low - form.floor, last < form.high - form.floor
+    reached = np.hstack([steps, np.where(open_below, least, steps[:, :1])])
+    reached_levels = np.hstack([levels, first + ~open_below])
+    missed = np.hstack([steps - 1, np.where(open_above, greatest, steps[:, -1:] - 1)])
+    missed_levels = np.hstack([levels, last + open_above])
 
     scales = np.hstack([first * 0, first << shift])
     nudges, found = np.zeros(filters.count, np.int64), ~varies[:, 0]
@@ -42,11 +48,11 @@ def fit_one_shift(filters: Filters, epilogue: Epilogue | None) -> Epilogue | Non
     for rounding in (0, 1, -1):
         left = np.flatnonzero(~found)
         slope = (multipliers[left] >> (shifts[left] - shift)) + rounding
-        gaps = (levels[left] << (32 + shift)) - steps[left] * unit * slope
-        lowest, highest = gaps.max(axis=1, keepdims=True), gaps.min(axis=1, keepdims=True) + unit * slope - 1
+        lowest = ((reached_levels[left] << (32 + shift)) - reached[left] * unit * slope).max(axis=1, keepdims=True)
+        too_high = ((missed_levels[left] << (32 + shift)) - missed[left] * unit * slope).min(axis=1, keepdims=True)
         # The offset is nudge * slope + addend * 2**32, with a nudge that is less than one unit of the sum.
         wanted = -((tried * slope - lowest) // _WORD)
-        fits = (wanted * _WORD + tried * slope <= highest) & (slope <= INT32_MAX) & (slope > 0)
+        fits = (wanted * _WORD + tried * slope < too_high) & (slope <= INT32_MAX) & (slope > 0)
         fits &= np.abs(wanted) + (np.maximum(-least, greatest)[left] + 1) * unit * slope // _WORD < INT32_MAX
         nudges[left], found[left] = fits.argmax(axis=1), fits.any(axis=1)
         scales[left] = np.hstack([slope, np.take_along_axis(wanted, nudges[left, None], axis=1)])

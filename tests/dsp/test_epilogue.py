@@ -1,0 +1,55 @@
+"""The one-multiply requantization against the reference arithmetic, at every sum that a channel can reach."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mcugen.fixedpoint import ints, wrap32
+from mcugen.ir import INT8
+from mcugen.kernels.dsp.epilogue import plan_epilogue, sum_range
+from mcugen.kernels.dsp.one_shift import fit_one_shift
+from mcugen.ops.linear import Filters
+from mcugen.ops.rescale import Rescale
+
+CHANNELS = 6
+
+
+def random_filters(seed, zero_point, low, high, shortest_shift):
+    rng = np.random.default_rng(seed)
+    multipliers = np.where(rng.random(CHANNELS) < 0.2, 2**30, rng.integers(2**30, 2**31, CHANNELS))
+    rescale = Rescale(multipliers, -shortest_shift - rng.integers(0, 4, CHANNELS), zero_point, low, high, INT8)
+    weights = rng.integers(-127, 128, (CHANNELS, 4)).astype(np.int8)
+    return Filters(weights, rng.integers(-9000, 9000, CHANNELS) << max(shortest_shift - 11, 0), 5, rescale)
+
+
+def simulate(epilogue, channel, sums):
+    """What the instructions of `Form.emit` compute, with 32-bit registers."""
+    form, scale = epilogue.form, epilogue.scales[channel]
+    total = wrap32((sums << max(epilogue.gains[channel], 1)) + epilogue.nudges[channel])
+    sign_term = {0: 0, 1: 1, 2: scale[-1] >> 16}[form.sign_steps]
+    high_word = (total * scale[0] + (2**31 if form.gain < 2 else 0)) >> 32
+    shifted = wrap32(high_word + scale[1] - sign_term * (total < 0)) >> (form.shift or scale[2] & 0xFF)
+    return np.clip(shifted + form.late_zero_point + form.floor, form.low, form.high)
+
+
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([(-128, -128, 127), (3, -128, 127), (0, 0, 127), (-20, -20, 55), (90, -100, 100)]),
+    st.integers(-2, 19),
+)
+@settings(max_examples=60, derandomize=True, deadline=None)
+def test_every_form_is_exact_at_every_sum(seed, output, shortest_shift):
+    filters = random_filters(seed, *output, shortest_shift)
+    plans = [plan_epilogue(filters, *gains) for gains in [(0,), (8,), (1, 8), (2, 6)]]
+    plans.append(fit_one_shift(filters, plans[1]))
+    assert any(plans)
+    for channel, (least, greatest) in enumerate(zip(*sum_range(filters), strict=True)):
+        sums = np.arange(least, greatest + 1)
+        expected = ints(filters.rescale.channels([channel]).apply(sums))
+        for plan in filter(None, plans):
+            assert np.array_equal(simulate(plan, channel, sums), expected), plan.form
+
+
+def test_an_ordinary_relu_layer_gets_one_shift():
+    filters = random_filters(0, -128, -128, 127, 6)
+    assert fit_one_shift(filters, plan_epilogue(filters, 8)).form.shift

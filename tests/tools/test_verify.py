@@ -1,0 +1,202 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.builder import Builder
+from support.samples import classifier, delay, noise, two_in_two_out, with_wrong_constants
+
+import mcugen
+from mcugen.cli import verify as command
+from mcugen.frontend import import_model, read_model
+from mcugen.verify import reference
+from mcugen.verify.inputs import varied_inputs
+
+
+def plant(monkeypatch, spoil):
+    original = command.compile_model
+    monkeypatch.setattr(command, "compile_model", lambda **options: spoil(original(**options)))
+
+
+def chain():
+    b = Builder()
+    x = b.conv(b.input((1, 24, 24, 2)), 16)
+    return b.finish(b.conv(b.conv(x, 16), 2, stride=(2, 2)))
+
+
+@pytest.fixture
+def no_interpreters(monkeypatch):
+    monkeypatch.setattr(reference.Interpreter, "version", lambda self: None)
+
+
+def test_a_right_build_is_exact_on_the_host_and_in_qemu(cli):
+    done = cli("verify", classifier(), "--target", "cortex-m4")
+    assert (done.status, done.err) == (0, "")
+    assert "Reference   TFLite Micro 0." in done.out
+    assert "Host        bit-exact\n  QEMU        bit-exact" in done.out
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (classifier(), ["--io", "keep"]),
+        (classifier("uint8"), []),
+        (classifier("uint8"), ["--io", "keep"]),
+        (two_in_two_out(), ["--ports", "external"]),
+        (delay(), []),
+    ],
+    ids=["float", "folded uint8", "uint8", "external", "state"],
+)
+def test_every_kind_of_port_reaches_the_reference(cli, model, options):
+    done = cli("verify", model, *options)
+    assert done.status == 0, done
+    assert "bit-exact" in done.out
+
+
+@pytest.mark.parametrize(
+    ("layer", "options"),
+    [(0, []), (2, ["--ports", "external"]), (1, ["--target", "cortex-m4", "--optimize", "ram"])],
+)
+def test_a_planted_fault_is_traced_to_its_layer(cli, monkeypatch, layer, options):
+    plant(monkeypatch, lambda build: with_wrong_constants(build, layer))
+    done = cli("verify", chain(), "--runs", 2, *options)
+    assert done.status == 1
+    assert "differ from the reference" in done.err
+    places = 2 if "--target" in options else 1
+    assert done.out.count("DIFFERS in 2 of 2 runs") == places
+    assert done.out.count(f"first layer that differs: layer {layer} (") == places
+    assert f"CONV_2D #{layer}" in done.out
+
+
+def test_a_fault_in_the_assembly_alone_shows_only_in_qemu(cli, monkeypatch):
+    def spoil(build):
+        right, wrong = build.files["net.c"], with_wrong_constants(build, 1).files["net.c"]
+        build.files["net.c"] = f"#ifdef __thumb__\n{wrong}#else\n{right}#endif\n"
+        return build
+
+    plant(monkeypatch, spoil)
+    done = cli("verify", classifier(), "--target", "cortex-m0plus")
+    assert done.status == 1
+    assert "Host        bit-exact\n  QEMU        DIFFERS" in done.out
+    assert "layer 1 (" in done.out
+
+
+@pytest.mark.parametrize("installed", [True, False])
+def test_a_wrong_graph_is_traced_to_its_layer(cli, monkeypatch, request, installed):
+    """The C agrees with its graph, as after a faulty pass, but the graph is another model's."""
+    if not installed:
+        request.getfixturevalue("no_interpreters")
+
+    def model(weights):
+        b = Builder()
+        x = b.dense(b.dense(b.input((1, 8)), 8), 8, weights=weights)
+        return b.finish(b.dense(x, 8))
+
+    def spoil(build):
+        wrong = mcugen.compile(model(noise((8, 8), seed=2) // 2), target="host", name=build.name)
+        build._program, build.files = wrong._program, wrong.files
+        return build
+
+    plant(monkeypatch, spoil)
+    done = cli("verify", model(noise((8, 8)) // 2))
+    assert done.status == 1
+    assert "first layer that differs: layer 1 (" in done.out
+    assert "the graph is wrong" in done.out
+
+
+def test_without_an_interpreter_numpy_serves_and_says_so(cli, no_interpreters):
+    done = cli("verify", classifier())
+    assert done.status == 0
+    assert "numpy evaluator" in done.out
+    assert "not TFLite Micro: it is not installed" in done.out
+
+
+def depth_multiplier_of_zero(then_dense=False):
+    b = Builder()
+    y = b.depthwise(b.input((1, 4, 4, 2)), multiplier=2)
+    b.graph.operators[0].builtinOptions.depthMultiplier = 0
+    return b.finish(b.dense(y, 3) if then_dense else y)
+
+
+def false_batch():
+    b = Builder()
+    x = b.reshape(b.input((1, 4, 4, 2)), (4, 1, 4, 2))
+    y = b.conv(x, 2, size=(1, 1))
+    for tensor in (x, y):
+        b.graph.tensors[tensor.index].shapeSignature = [-1, *tensor.shape[1:]]
+        b.graph.tensors[tensor.index].shape[0] = 1
+    return b.finish(y)
+
+
+def padded_batches():
+    b = Builder()
+    x = b.input((1, 3, 3, 2), zero_point=9)
+    return b.finish(b.op("SPACE_TO_BATCH_ND", [x, b.ints([2, 2]), b.ints([[1, 0], [0, 1]])], b.like(x, (4, 2, 2, 2))))
+
+
+def tiled():
+    b = Builder()
+    x = b.input((1, 4))
+    return b.finish(b.op("TILE", [x, b.ints([2, 3])], b.like(x, (2, 12))))
+
+
+@pytest.mark.parametrize(
+    ("model", "reason", "chosen"),
+    [
+        (depth_multiplier_of_zero, "depth multiplier of 0", "LiteRT"),
+        (lambda: depth_multiplier_of_zero(then_dense=True), "not LiteRT: its FULLY_CONNECTED", "mcugen's numpy"),
+        (false_batch, "dynamic batch", "LiteRT"),
+        (padded_batches, "instead of the zero point", "LiteRT"),
+        (tiled, "it lacks TILE", "LiteRT"),
+    ],
+)
+def test_an_interpreter_is_passed_over_where_it_is_no_reference(cli, model, reason, chosen):
+    done = cli("verify", model(), "--runs", 2)
+    assert done.status == 0, done
+    assert f"Reference   {chosen}" in done.out
+    assert reason in done.out
+
+
+def test_an_interpreter_that_fails_is_passed_over(cli, monkeypatch):
+    unguarded = replace(reference.INTERPRETERS[0], objections=lambda *_: iter(()))
+    monkeypatch.setattr(reference, "INTERPRETERS", (unguarded,))
+    done = cli("verify", tiled())
+    assert done.status == 0
+    assert "not TFLite Micro: it could not run the model" in done.out
+    assert "TILE" in done.out
+
+
+def test_outputs_that_barely_vary_earn_a_warning(cli, no_interpreters):
+    b = Builder()
+    x = b.input((1, 8))
+    done = cli("verify", b.finish(b.dense(x, 4), b.dense(x, 4, scale=1000.0)))
+    assert done.status == 0
+    assert "output 1 barely varies" in done.err
+    assert "output 0" not in done.err
+
+
+def test_the_users_own_inputs_are_used(cli, no_interpreters):
+    np.save("mine.npy", noise((3, 8, 8, 3), "float32"))
+    assert "3 runs, from mine.npy" in cli("verify", classifier(), "--input", "mine.npy").out
+
+
+@pytest.mark.parametrize("variable", ["MCUGEN_CC", "MCUGEN_ARM_CC", "MCUGEN_QEMU"])
+def test_a_missing_tool_exits_3(cli, monkeypatch, variable):
+    monkeypatch.setenv(variable, str(Path("absent").absolute()))
+    done = cli("verify", classifier(), "--target", "cortex-m4")
+    assert done.status == 3
+    assert variable in done.err
+
+
+@pytest.mark.parametrize("shape", [(), (7,), (1, 1), (1, 12, 12, 3)])
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "float32"])
+def test_generated_inputs_suit_their_port_and_repeat(shape, dtype):
+    b = Builder()
+    graph = import_model(read_model(b.finish(b.input(shape, dtype)))).graph
+    runs = np.array(varied_inputs(graph, 14))
+    assert (runs.shape, runs.dtype) == ((14, 1, *shape), dtype)
+    np.testing.assert_array_equal(varied_inputs(graph, 3), runs[:3])
+    assert (np.array(varied_inputs(graph, 14, seed=1)) != runs).any()
+    if len(shape) == 4 and dtype != "float32":
+        assert (runs.min(), runs.max()) == (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        assert len({run.tobytes() for run in runs}) == 14

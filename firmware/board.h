@@ -1,6 +1,6 @@
 /* What a program on one of QEMU's Cortex-M boards can use: the host's files, a clock and a stack gauge. */
-#ifndef MCUGEN_BOARD_H
-#define MCUGEN_BOARD_H
+#ifndef FIRMWARE_BOARD_H
+#define FIRMWARE_BOARD_H
 
 #include <stdint.h>
 

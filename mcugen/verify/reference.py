@@ -6,7 +6,6 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from importlib import metadata
 from pathlib import Path
 from typing import TypeAlias
 
@@ -31,6 +30,8 @@ class Interpreter:
     objections: Callable[[bytes, Model, Imported], Iterator[str]]
 
     def version(self) -> str | None:
+        from importlib import metadata  # slow to import
+
         try:
             return metadata.version(self.package)
         except metadata.PackageNotFoundError:

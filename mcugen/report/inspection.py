@@ -49,7 +49,7 @@ def inspection_facts(report: dict[str, Any]) -> Iterable[tuple[str, str]]:
         yield "RAM peak", f"{report['peak']['size']:,} bytes of the arena in use, at {where}"
     if report["removed"]:
         yield "Removed", _some(report["removed"])
-    changes = [f"{step['name']}: {step['change']}" for step in report.get("passes", ()) if step["change"]]
+    changes = [f"{step['name']}: {step['change']}" for step in report["passes"] if step["change"] != "no change"]
     for number, change in enumerate(changes):
         yield "" if number else "Passes", change
 

@@ -26,7 +26,7 @@ def print_heading(build: Build) -> None:
 
 
 def print_warnings(build: Build) -> None:
-    for warning in build._program.graph.warnings:
+    for warning in build.manifest["warnings"]:
         warn(warning)
 
 
@@ -41,10 +41,10 @@ def summary_facts(manifest: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield f"{side.capitalize()} {index}", describe_port(port)
             if port["folded_from"] == "uint8":
                 yield "", "the model has uint8 here: XOR each byte with 0x80, or build with --io keep"
-    if transposes := manifest.get("transposes"):
-        yield "Transposes", f"{transposes['model']} in the model, {manifest['runtime_transposes']} at run time"
-        for survivor in transposes["survivors"]:
-            yield "", f"{', '.join(survivor['from']) or 'added'}: {survivor['reason']}"
+    transposes = manifest["transposes"]
+    yield "Transposes", f"{transposes['model']} in the model, {manifest['runtime_transposes']} at run time"
+    for survivor in transposes["survivors"]:
+        yield "", f"{', '.join(survivor['from']) or 'added'}: {survivor['reason']}"
 
 
 def describe_port(port: Mapping[str, Any]) -> str:

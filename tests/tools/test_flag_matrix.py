@@ -18,13 +18,14 @@ M0, M3, M4, M55, M7, M23, M33 = (f"cortex-{core}" for core in ("m0plus", "m3", "
 MATRIX = [
     (GCC, "-O0 -ffixed-r9 -mno-unaligned-access", [M0, M3, M4, M55, M7]),
     (GCC, "-Og -fno-omit-frame-pointer -mfloat-abi=soft", [M0, M3, M4, M55, M33]),
-    (GCC, "-Os -mpure-code -mfloat-abi=softfp", [M0, M3, M4, M55, M23]),
+    (GCC, "-Os -mpure-code", [M0, M3, M4, M55, M23]),
     (GCC, "-O2 -mno-unaligned-access", [M0, M3, M4, M55, M7, M23, M33]),
     (GCC, "-O3 -flto -ffixed-r9 -fno-omit-frame-pointer", [M0, M3, M4, M55]),
     (CLANG, "-O0 -ffixed-r9 -mno-unaligned-access", [M0, M3, M4, M55, M23]),
     (CLANG, "-Os -fno-omit-frame-pointer -mpure-code", [M0, M3, M4, M55, M7]),
     (CLANG, "-O3 -mno-unaligned-access", [M0, M4, M55, M33]),
-    (CLANG, "-Og -mfloat-abi=soft", [M4, M55]),
+    (CLANG, "-Og -mfloat-abi=soft", [M4]),
+    (CLANG, "-O2 -mfloat-abi=softfp", [M55]),
     # A compiler that is not GNU's, and code for a core that lacks what a macro defined as 0 names.
     (CLANG, "-O1 -fgnuc-version=0 -mno-unaligned-access", [M0, M3, M4, M55]),
     (GCC, "-Og -mcpu=cortex-m3 -mfloat-abi=soft -D__ARM_FEATURE_DSP=0 -D__ARM_FEATURE_MVE=0", [M4, M55]),

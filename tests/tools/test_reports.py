@@ -48,6 +48,17 @@ def test_the_summary_gives_memory_ports_and_files(capsys):
     assert "out: " in text and "kws.h" in text
 
 
+def test_the_summary_counts_transposes_and_explains_those_that_remain(capsys):
+    b = Builder()
+    x = b.input((2, 3, 4))
+    model = b.finish(b.transpose(b.transpose(x, [1, 0, 2]), [0, 2, 1]))
+    build = mcugen.compile(model, target="host")
+    print_summary(build)
+    text = capsys.readouterr().out
+    assert "2 in the model, 1 at run time" in text
+    assert build.manifest["transposes"]["survivors"][0]["reason"] in text
+
+
 def test_inspect_needs_no_tools_and_accounts_for_the_arena(cli, monkeypatch):
     monkeypatch.setenv("PATH", "")
     report = json.loads(cli("inspect", classifier(), *M4, "--json", "--html", "page.html").out)
@@ -62,6 +73,7 @@ def test_inspect_needs_no_tools_and_accounts_for_the_arena(cli, monkeypatch):
     assert len(boxes) == len(report["buffers"])
     assert not any({"src", "href"} & set(attributes) for _, attributes in page.tags)
     table = cli("inspect", classifier(), *M4).out
+    assert "fold-edges" in table and "remove-dead" not in table
     assert all(layer["kernel"] in table and layer["kernel"] in page.text for layer in report["layers"])
 
 

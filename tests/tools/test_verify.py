@@ -53,6 +53,13 @@ def test_every_kind_of_port_reaches_the_reference(cli, model, options):
     assert "bit-exact" in done.out
 
 
+def test_ports_in_another_axis_order_reach_the_reference(cli):
+    b = Builder()
+    model = b.finish(b.conv(b.input((1, 4, 4, 4)), 4))
+    done = cli("verify", model, "--input-layout", "NCHW", "--output-layout", "NCHW")
+    assert done.status == 0, done
+
+
 @pytest.mark.parametrize(
     ("layer", "options"),
     [(0, []), (2, ["--ports", "external"]), (1, ["--target", "cortex-m4", "--optimize", "ram"])],

@@ -48,10 +48,12 @@ def verify(
     build: Build, runs: Runs, places: Sequence[str], cflags: Sequence[str], timeout: float, show: ShowStage
 ) -> Verification:
     """`runs` suit the generated code's ports. `timeout` is for one run."""
-    runners = {}
+    results = {}
     for place in places:
         show(f"Compiling the C to run {PLACES[place]}")
-        runners[place] = start_runner(build, place, cflags, timeout * len(runs))
+        runner = start_runner(build, place, cflags, timeout * len(runs))
+        show(f"Running {PLACES[place]}")
+        results[place] = runner.run_many(runs)
     show("Running the reference")
     ours, theirs = build._program.graph, build._imported.graph
     sides = list(zip(ours.inputs, theirs.inputs, strict=True))
@@ -59,9 +61,8 @@ def verify(
     reference = Reference(build._model, build._imported, model_runs)
     expected = [list(map(_as_port, outputs, theirs.outputs, ours.outputs)) for outputs in reference.outputs]
     mismatches: dict[str, Mismatch | None] = dict.fromkeys(places)
-    for place, runner in runners.items():
-        show(f"Running {PLACES[place]}")
-        if wrong := dict(_wrong_runs(runner.run_many(runs), expected, ours.outputs, reference)):
+    for place in places:
+        if wrong := dict(_wrong_runs(results[place], expected, ours.outputs, reference)):
             show("Looking for the first layer that differs")
             stepped = start_runner(build, place, cflags, timeout, stepped=True)
             layer = _first_layer(build, stepped, reference, runs[: min(wrong) + 1])

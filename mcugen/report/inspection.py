@@ -5,6 +5,7 @@ from typing import Any
 
 from mcugen.api import Build
 from mcugen.lower import Program
+from mcugen.passes.instruments import NO_CHANGE
 from mcugen.report.summary import print_heading, summary_facts
 from mcugen.report.terminal import print_facts, print_table
 
@@ -49,7 +50,7 @@ def inspection_facts(report: dict[str, Any]) -> Iterable[tuple[str, str]]:
         yield "RAM peak", f"{report['peak']['size']:,} bytes of the arena in use, at {where}"
     if report["removed"]:
         yield "Removed", _some(report["removed"])
-    changes = [f"{step['name']}: {step['change']}" for step in report["passes"] if step["change"] != "no change"]
+    changes = [f"{step['name']}: {step['change']}" for step in report["passes"] if step["change"] != NO_CHANGE]
     for number, change in enumerate(changes):
         yield "" if number else "Passes", change
 

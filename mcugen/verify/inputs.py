@@ -5,8 +5,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mcugen.ir import BOOL, FLOAT32, Array, Graph, Port, Shape, limits
+from mcugen.ir import BOOL, FLOAT32, INT16, Array, Graph, Port, Shape, limits
 from mcugen.ops.convert import Quantize
+from mcugen.ops.gather import Gather
+from mcugen.ops.reduce import ArgExtreme
 
 # RandomState's stream is frozen, so generated self-tests keep their bytes under any version of numpy.
 Random: TypeAlias = "np.random.RandomState"
@@ -79,4 +81,17 @@ def _value_range(port: Port, graph: Graph) -> tuple[float, float]:
         return -4, 4
     if dtype == BOOL:
         return 0, 1
-    return limits(dtype) if dtype.itemsize <= 2 else (0, 1)
+    if (count := _index_count(port, graph)) is not None:
+        return 0, min(count - 1, limits(dtype)[1])
+    return limits(dtype if dtype.itemsize <= 2 else INT16)  # wider values would overflow, which proves nothing
+
+
+def _index_count(port: Port, graph: Graph) -> int | None:
+    """Where the port's values serve as indices, how many are valid for every table that they reach."""
+    carriers, sizes = {port.node}, list[int]()
+    for node in graph.nodes:
+        if isinstance(node.op, Gather) and node.inputs[1] in carriers:
+            sizes += node.inputs[0].type.shape[2:-1]
+        elif not isinstance(node.op, ArgExtreme) and not carriers.isdisjoint(node.inputs):
+            carriers.add(node)
+    return min(sizes, default=None)

@@ -9,7 +9,7 @@ from support.samples import classifier, delay, noise, two_in_two_out, with_wrong
 import mcugen
 from mcugen.cli import verify as command
 from mcugen.frontend import import_model, read_model
-from mcugen.verify import reference
+from mcugen.verify import HostRunner, reference
 from mcugen.verify.inputs import varied_inputs
 
 
@@ -180,6 +180,31 @@ def test_outputs_that_barely_vary_earn_a_warning(cli, no_interpreters):
     assert done.status == 0
     assert "output 1 barely varies" in done.err
     assert "output 0" not in done.err
+
+
+def test_generated_indices_are_valid_and_the_users_own_may_be_refused(cli):
+    b = Builder()
+    table = b.constant((11, 4))
+    model = b.finish(b.op("GATHER", [table, b.input((6,), "int32")], b.like(table, (6, 4)), "GatherOptions"))
+    graph = import_model(read_model(model)).graph
+    assert set(np.ravel(varied_inputs(graph, 8))) == set(range(11))
+    assert cli("verify", model).status == 0
+    np.save("indices.npy", np.array([[0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 4, 11]], np.int32))
+    done = cli("verify", model, "--input", "indices.npy")
+    assert done.status == 1
+    assert "run 1: the model returned NET_ERROR_INDEX" in done.err
+
+
+def test_a_float_island_is_allowed_one_step_and_no_more(cli, monkeypatch):
+    b = Builder()
+    x = b.dequantize(b.input((1, 16)))
+    squares = b.op("MUL", [x, b.dequantize(b.input((1, 16)))], b.tensor((1, 16), "float32"), "MulOptions")
+    model = b.finish(b.quantize(squares, 0.4))
+    assert "within one step" in cli("verify", model).out
+    original = HostRunner.run_many
+    for error, status in ((1, 0), (2, 1)):
+        monkeypatch.setattr(HostRunner, "run_many", lambda *a, e=error: [(y ^ e,) for (y,) in original(*a)])
+        assert cli("verify", model).status == status
 
 
 def test_the_users_own_inputs_are_used(cli, no_interpreters):

@@ -84,9 +84,11 @@ class L2Normalize(Normalize):
     """The result has 7 fraction bits."""
 
     zero_point: int
+    headroom: int  # how many of those bits the values gain before the multiplication, which changes its rounding
 
     def evaluate(self, *inputs: Array) -> Array:
         values = ints(inputs[0]) - self.zero_point
         total = np.minimum((values**2).sum(axis=-1, keepdims=True), fixedpoint.INT32_MAX)
         multiplier, shift = fixedpoint.inverse_sqrt(total)
-        return np.asarray(np.clip(fixedpoint.multiply(values, multiplier, shift + 7), *limits(INT8)), INT8)
+        scaled = fixedpoint.multiply(values << self.headroom, multiplier, shift + 7 - self.headroom)
+        return np.asarray(np.clip(scaled, *limits(INT8)), INT8)

@@ -106,18 +106,19 @@ def _dilate(call: Call, image: Node, block: Pair, before: Pair, after: Pair) -> 
     if not isinstance(shuffle.op, Transpose) or shuffle.op.perm != _TO_BATCH or shuffle.type.shape[:2] != block:
         return None
     _, _, batch, rows, columns, depth = shuffle.type.shape
+    source = _under_reshapes(shuffle.inputs[0])
+    size: Shape = rows * block[0], columns * block[1]
+    margins: list[Shape] = [(0, 0), (0, 0)]
+    if isinstance(pad := source.op, Pad) and source.type.shape == (batch, *size, depth) and _is_border(pad, conv):
+        source, margins = source.inputs[0], [pad.before[1:3], pad.after[1:3]]
+        size = image_size(source)
     read, written = (rows, columns), image_size(image)
     if block[0] == rows == written[0] == 1 and image_size(layer.inputs[0]) == (columns, 1):  # a sequence down a column
         read, written, block, before, after = read[::-1], written[::-1], block[::-1], before[::-1], after[::-1]
+        size, margins = size[::-1], [margin[::-1] for margin in margins]
     if layer.inputs[0].type.shape != (image.type.shape[0], *read, depth) or image_size(layer) != written:
         return None
 
-    shape: Shape = (batch, read[0] * block[0], read[1] * block[1], depth)
-    source = _under_reshapes(shuffle.inputs[0])
-    margins: tuple[Shape, Shape] = (0, 0), (0, 0)
-    if isinstance(pad := source.op, Pad) and source.type.shape == shape and _is_border(pad, conv):
-        source, margins = source.inputs[0], (pad.before[1:3], pad.after[1:3])
-        shape = source.type.shape
     # What is cropped need not be padded. A crop beyond the padding is a slice.
     sides = zip((conv.window.before, conv.window.after), margins, (before, after), strict=True)
     first, last = ([own[i] * block[i] + margin[i] - crop[i] for i in (0, 1)] for own, margin, crop in sides)
@@ -127,7 +128,9 @@ def _dilate(call: Call, image: Node, block: Pair, before: Pair, after: Pair) -> 
         before=(max(first[0], 0), max(first[1], 0)),
         after=(max(last[0], 0), max(last[1], 0)),
     )
-    result = layer.derive(replace(conv, window=window), call.reshape(source, shape), absorbing=[shuffle, image])
+    result = layer.derive(
+        replace(conv, window=window), call.reshape(source, (batch, *size, depth)), absorbing=[shuffle, image]
+    )
     kept = (range(max(-first[i], 0), size + min(last[i], 0)) for i, size in enumerate(image_size(result)))
     return pick(call, result, [range(batch), *kept, range(result.type.shape[3])])
 

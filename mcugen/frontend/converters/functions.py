@@ -8,7 +8,7 @@ from mcugen import fixedpoint
 from mcugen.fixedpoint import ints, round_half_away
 from mcugen.frontend.call import PLAIN, Call, converts
 from mcugen.frontend.scaling import checked_multiplier, output_rescale
-from mcugen.ir import FLOAT32, INT8, INT16, Array, Node
+from mcugen.ir import FLOAT32, INT8, INT16, Array, Node, Quant, limits
 from mcugen.ops.arithmetic import Prelu
 from mcugen.ops.convert import Dequantize
 from mcugen.ops.elementwise import EVERY_INT8
@@ -27,7 +27,7 @@ def saturated_table(call: Call, values: Array) -> Node:
 
 
 def sampled(call: Call, function: Callable[[Array], Array]) -> Node:
-    """The function of the real value, quantized again. Where it has no value, the result is 0."""
+    """The function of the real value, quantized again."""
     if call.output_dtype == INT16:
         return call.elementwise(Interpolate(sample(function, call.quant(), call.output_quant)), operand(call))
     with np.errstate(all="ignore"):
@@ -50,9 +50,17 @@ def square(call: Call) -> Node:
     return call.formula("mul", operand(call), operand(call))
 
 
-@converts("EXP", "LOG", types=("int8", "int16", "float32"))
-def exponential(call: Call) -> Node:
-    return _smooth(call, call.operator.name.lower())
+@converts("EXP", types=("int8", "int16", "float32"))
+def exp(call: Call) -> Node:
+    return _smooth(call, "exp")
+
+
+@converts("LOG", types=("int8", "int16", "float32"))
+def log(call: Call) -> Node:
+    if not call.is_quantized:
+        return call.formula("log", operand(call))
+    lowest = Dequantize(call.output_quant).evaluate(np.array(limits(call.output_dtype)[0]))
+    return sampled(call, lambda x: np.where(x > 0, FUNCTIONS["log"](x), lowest))
 
 
 @converts("GELU", types=("int8", "uint8", "int16", "float32"), options="exact or approximate")
@@ -69,7 +77,10 @@ def elu(call: Call) -> Node:
 
 @converts("SQRT", types=("int8", "float32"))
 def sqrt(call: Call) -> Node:
-    return _smooth(call, "sqrt")
+    if not call.is_quantized:
+        return call.formula("sqrt", operand(call))
+    reals = np.maximum(Dequantize(call.quant()).evaluate(EVERY_INT8), 0)
+    return saturated_table(call, np.trunc(np.sqrt(reals) / np.float32(call.output_quant.scale)))
 
 
 @converts("RSQRT", types=("int8", "float32"))
@@ -92,8 +103,10 @@ def absolute(call: Call) -> Node:
     return call.elementwise(op, operand(call), call.literal(-1, INT8))
 
 
-@converts("NEG", types=("int8", *PLAIN))
+@converts("NEG", types=("int8", "int16", *PLAIN))
 def neg(call: Call) -> Node:
-    if not call.is_quantized:
-        return call.formula("neg", operand(call))
-    return sampled(call, FUNCTIONS["neg"])
+    if call.is_quantized and call.output.scales.size:
+        quant = call.quant()
+        if call.output_quant != Quant(quant.scale, -quant.zero_point):
+            call.warn("like LiteRT, mcugen negates the stored values, which does not suit its scales. Use MUL by -1.")
+    return call.formula("neg", operand(call))

@@ -82,4 +82,4 @@ def l2_normalization(call: Call) -> Node:
         norm = call.formula("sqrt", _along_vectors(call, "add", call.formula("mul", source, source)))
         return call.formula("div", source, call.formula("maximum", norm, 1e-6))
     expect_output_quant(call, Quant(1 / 128, 0))
-    return call.emit(L2Normalize(call.quant().zero_point), source)
+    return call.emit(L2Normalize(call.quant().zero_point, 7 if call.output.type == "uint8" else 0), source)

@@ -161,6 +161,13 @@ class Thumb1(Routine):
         twin = f"{value.name} = (uint32_t)(int8_t){pointer.name}[(int32_t){index.name}];"
         self._access(f"ldrsb {value.home}, [{pointer.home}, {index.home}]", twin)
 
+    def look_up(self, value: Var, table: Var) -> None:
+        """Replace an index by its word in a table."""
+        self._put(f"lsls {value.home}, {value.home}, #2")
+        with self._reading(table, self.LOW) as home:
+            twin = f"{value.name} = mg_load32({table.name} + 4 * {value.name});"
+            self._access(f"ldr {value.home}, [{home}, {value.home}]", twin)
+
     def load_signed_bytes(self, values: Mapping[int, Var], pointer: Var, *, aligned: bool) -> None:
         """The bytes at ascending offsets. An aligned pointer, whose words may be read whole, needs fewer loads."""
         for _, group in groupby(values, key=lambda offset: offset // 4 if aligned else offset):
@@ -198,6 +205,10 @@ class Thumb1(Routine):
         mnemonic, twin = _STORES[width]
         self._store(f"{mnemonic} {value.home}, [{pointer.home}, #{offset}]")
         self.emit("", twin.format(f"{pointer.name} + {offset}", value.name))
+
+    def store_indexed(self, value: Var, pointer: Var, index: Var) -> None:
+        self._store(f"strb {value.home}, [{pointer.home}, {index.home}]")
+        self.emit("", f"{pointer.name}[{index.name}] = (uint8_t){value.name};")
 
     def _store(self, assembly: str) -> None:
         self._access(assembly)

@@ -169,7 +169,7 @@ def paired(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate
         cycles += pixels * (12 if input_step else 30) + staged * _copy_cycles(g, patch, by_words)
         panel_bytes = patch.steps * product.step_bytes
         return Candidate(
-            f"{builder.NAME}_paired",
+            f"{builder.NAME} pairs",
             "thumb1/conv",
             cycles=cycles * groups * g.output.size.n,
             code_size=(150 if input_step else 260) + 300 * bool(staged) + 60 * (groups > 1) + 40 * len(routines),

@@ -124,7 +124,7 @@ def one_row(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidat
         for unroll in (4, 1) if op.filters.matrix.shape[1] >= 8 else (1,):
             code = _Layer(builder, op.filters, finish, unroll).code
             yield Candidate(
-                f"{builder.NAME}_dense",
+                f"{builder.NAME} dense",
                 "thumb1/dense",
                 cycles=code.call_cycles + 10,
                 code_size=40,

@@ -206,7 +206,7 @@ def depthwise(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
                 continue
             row_cycles = 30 + sum(run.count * (routines[run.block].call_cycles + 10) for run in sweep.runs)
             yield Candidate(
-                f"{builder.NAME}_depthwise",
+                f"{builder.NAME} depthwise",
                 "thumb1/depthwise",
                 cycles=row_cycles * g.output.size.h * g.output.size.n,
                 code_size=100 + 70 * len(sweep.runs),

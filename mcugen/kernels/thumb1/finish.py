@@ -28,7 +28,7 @@ class Finish(ABC):
 
     TEMPORARIES: ClassVar[int]  # the low registers that `apply` needs, if its last fields are held in low ones
 
-    def __init__(self, rescale: Rescale, fields: Mapping[str, Ints], origin: Ints | int = 0) -> None:
+    def __init__(self, rescale: Rescale, fields: Mapping[str, Ints], origin: Ints) -> None:
         self.rescale = rescale
         self.fields = fields
         self.origin = origin  # the kernel takes this from each sum, through the bias
@@ -90,7 +90,7 @@ class GeneralFinish(Finish):
         lower = rescale.multipliers - (upper << 16)
         right, left = np.maximum(-rescale.shifts, 0), np.maximum(rescale.shifts, 0)
         shifts = ints(np.minimum(right, 1) << 15 | left << 8 | right)
-        super().__init__(rescale, {"lower_and_shifts": lower << 16 | shifts, "upper": upper})
+        super().__init__(rescale, {"lower_and_shifts": lower << 16 | shifts, "upper": upper}, np.zeros_like(upper))
 
     def apply(self, code: Thumb1, value: Var, words: Parameters) -> None:
         rescale = self.rescale

@@ -12,7 +12,6 @@ class Feature(Flag):
     THUMB2 = auto()  # 32-bit instructions, long multiplies and unaligned access
     DSP = auto()
     HELIUM = auto()
-    LOAD_DELAY = auto()  # a load stalls the instruction that uses it next
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ TARGETS = {
         Target("cortex-m0plus", _V6, "Thumb-1", _mps2("mps2-an385", "cortex-m0plus", note=_ON_M3)),
         Target("cortex-m3", _V7, "Thumb-2", _mps2("mps2-an385", "cortex-m3")),
         Target("cortex-m4", _DSP, "DSP", _mps2("mps2-an386", "cortex-m4", True)),
-        Target("cortex-m7", _DSP | Feature.LOAD_DELAY, "DSP", _mps2("mps2-an500", "cortex-m7", True, 0x60000000)),
+        Target("cortex-m7", _DSP, "DSP", _mps2("mps2-an500", "cortex-m7", True, 0x60000000)),
         Target("cortex-m23", _V6, "Thumb-1", _an505("cortex-m23", False, _ON_M33)),
         Target("cortex-m33", _DSP, "DSP", _an505("cortex-m33", True)),
         Target("cortex-m55", _DSP | Feature.HELIUM, "Helium", _an547()),

@@ -82,7 +82,7 @@ class Form:
 class Epilogue:
     form: Form
     scales: Ints  # a row for each channel
-    gains: Ints  # for each channel
+    gains: Ints  # what the kernel must apply, for each channel
     nudges: Ints  # added to each channel's accumulator
 
     @property
@@ -139,7 +139,7 @@ def plan_epilogue(filters: Filters, gain: int, most_gain: int | None = None) -> 
         addends = rounding + ((level - late) << shift)
         if np.all(products[0] + addends - sign_term > -INT32_MAX) and np.all(products[1] + addends < INT32_MAX):
             scales = np.stack([multipliers, addends, shift + (sign_term << 16)], axis=1)[:, : form.scale_words]
-            return Epilogue(replace(form, late_zero_point=late), scales, gains, np.zeros_like(gains))
+            return Epilogue(replace(form, late_zero_point=late), scales, gains * (gain > 0), np.zeros_like(gains))
     return None
 
 

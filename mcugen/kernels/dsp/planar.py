@@ -10,20 +10,21 @@ import numpy as np
 from mcugen.asm.dsp import Dsp
 from mcugen.asm.routine import Kind, Var
 from mcugen.asm.thumb2 import Cursor
-from mcugen.fixedpoint import ints
-from mcugen.ir import Node
+from mcugen.fixedpoint import Ints, ints
+from mcugen.ir import Array, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.dsp.conv import is_tunable
-from mcugen.kernels.dsp.epilogue import Form, halfwords, plan_epilogue, words
+from mcugen.kernels.dsp.epilogue import Epilogue, Form, halfwords, plan_epilogue, words
 from mcugen.kernels.dsp.sliding import Slide, Word, cycles, schedule, weight_words
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.registry import kernel
 from mcugen.memory import Overlap
-from mcugen.ops.linear import Conv2D
+from mcugen.ops.linear import Conv2D, Filters
 from mcugen.targets import Feature, Target
 
 _PLANE_BYTES = 768
 _MOST_PRODUCTS = 200  # in a block, which keeps its code near 1 KB
+_FEWEST_NARROW_WORDS = 7  # in a channel, for one byte a weight to be worth its widening
 _FREE_REGISTERS = 10  # beside three pointers
 _WIDENED_AT_ONCE = 8
 _MOST_GAIN = 8  # the int16 weights carry it
@@ -45,9 +46,18 @@ class _Plane:
         return Slide(window, 4 * math.ceil(self.width / 2), 2 if window.stride[1] % 2 and self.block > 1 else 1)
 
     @property
+    def is_narrow(self) -> bool:
+        """Without a gain the weights stay int8: a word holds two pairs, in its even and in its odd bytes."""
+        return self.form.gain == 0
+
+    @property
+    def weights_size(self) -> int:
+        return 4 * math.ceil(len(weight_words(self.slide)) / (2 if self.is_narrow else 1))
+
+    @property
     def record_size(self) -> int:
         """A channel's weights, its starting sum and its scale."""
-        return 4 * (len(weight_words(self.slide)) + 1 + self.form.scale_words)
+        return self.weights_size + 4 * (1 + self.form.scale_words)
 
     def rows_for(self, outputs: int) -> int:
         return (outputs - 1) * self.g.window.stride[0] + self.g.window.extent[0]
@@ -69,29 +79,40 @@ class _Plane:
 
 @kernel(Conv2D, needs=Feature.DSP)
 def planar(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
-    upright = Geometry.of(node)
+    upright, filters = Geometry.of(node), op.filters
     if not op.is_depthwise or not is_tunable(op) or {upright.input.itemsize, upright.output.itemsize} != {1}:
         return
-    g, taps = upright, ints(op.filters.weights[..., 0])
+    g, taps = upright, ints(filters.weights[..., 0])
     if g.output.size.w == 1:
         g, taps = g.transposed(), taps.transpose(0, 2, 1)
     window, width = g.window, g.output.size.w
-    epilogue = plan_epilogue(op.filters, 1, _MOST_GAIN) or plan_epilogue(op.filters, 1)
-    epilogue = epilogue or plan_epilogue(op.filters, _MOST_GAIN)  # for multipliers above 1
-    if epilogue is None or not g.always_reads:
-        return
     # A block that repeats must leave the next one on a word.
     blocks = [n for n in range(1, min(width, 6) + 1) if n == width or n * window.stride[1] % 2 == 0]
     products = window.size[0] * min(window.size[1], window.extent[1] // 2 + 1)
-    planes = [_Plane(g, epilogue.form, n) for n in blocks if n * products <= _MOST_PRODUCTS]
-    if not planes:
+    blocks = [n for n in blocks if n * products <= _MOST_PRODUCTS]
+    if not blocks or not g.always_reads:
         return
-    plane = min(planes, key=_Plane.row_cycles)
-    routine = _routine(plane)
+    # The last of these leaves room for multipliers above 1.
+    wide = plan_epilogue(filters, 1, _MOST_GAIN) or plan_epilogue(filters, 1) or plan_epilogue(filters, _MOST_GAIN)
+    for epilogue in filter(None, (wide, plan_epilogue(filters, 0))):
+        plane = min((_Plane(g, epilogue.form, n) for n in blocks), key=_Plane.row_cycles)
+        if epilogue is wide or len(weight_words(plane.slide)) >= _FEWEST_NARROW_WORDS:
+            yield _candidate(upright, plane, _records(plane, taps, filters, epilogue))
 
+
+def _records(plane: _Plane, taps: Ints, filters: Filters, epilogue: Epilogue) -> Array:
     scaled = np.pad(taps.reshape(len(taps), -1), ((0, 0), (0, 1))) << epilogue.gains[:, None]
-    bias = op.filters.folded_bias << epilogue.gains
-    records = np.hstack([halfwords(scaled[:, weight_words(plane.slide)]), words(bias), words(epilogue.scales)])
+    pairs = scaled[:, weight_words(plane.slide)]
+    if plane.is_narrow:
+        pairs = np.pad(pairs, ((0, 0), (0, pairs.shape[1] % 2), (0, 0))).reshape(len(taps), -1, 2, 2)
+        weights = pairs.transpose(0, 1, 3, 2).astype(np.uint8).reshape(len(taps), -1)
+    else:
+        weights = halfwords(pairs)
+    return np.hstack([weights, words(filters.folded_bias << epilogue.gains), words(epilogue.scales)]).ravel()
+
+
+def _candidate(upright: Geometry, plane: _Plane, records: Array) -> Candidate:
+    g, window, routine = plane.g, plane.g.window, _routine(plane)
     bands = math.ceil(g.output.size.h / plane.band)
     scratch = plane.rows_for(plane.band) * plane.slide.pitch
     overlaps = {}
@@ -99,13 +120,13 @@ def planar(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
         lead = 0 if bands * g.output.size.n == 1 else upright.overlaps(ahead=0)[0].lead
         overlaps = {0: Overlap(lead, period=g.input.size.c)}
     halo = max(window.extent[0] - window.stride[0], 0) * (2.3 * g.input.size.w + 7)
-    yield Candidate(
+    return Candidate(
         "depthwise plane",
         "dsp/planar",
         cycles=g.output.size.n * bands * (routine.call_cycles + 60 + scratch / 2),
         code_size=(60 if bands == 1 else 160) + 30 * (g.output.size.n > 1),
         context={"g": g, "band": plane.band, "pitch": plane.slide.pitch},
-        constants={"weights": records.ravel()},
+        constants={"weights": records},
         routines={"slide": routine},
         scratch=scratch,
         overlaps=overlaps,
@@ -208,7 +229,7 @@ def _slide(r: Dsp, plane: _Plane, weights: Var, slots: dict[str, Var]) -> None:
 
 def _block(r: Dsp, plane: _Plane, outputs: int, weights: Var, inputs: Cursor) -> list[Var]:
     runs = schedule(plane.slide, outputs, _FREE_REGISTERS - outputs)
-    start_offset = 4 * len(weight_words(plane.slide))
+    start_offset = plane.weights_size
     free = r.registers("operand", _FREE_REGISTERS - outputs)[::-1]
     operands = list(free)
     sums = r.registers("sum", outputs)
@@ -219,10 +240,16 @@ def _block(r: Dsp, plane: _Plane, outputs: int, weights: Var, inputs: Cursor) ->
     held: dict[Word, Var] = {}
     for needed, products in runs:
         free += [held.pop(word) for word in list(held) if word not in needed]
-        for word in needed:
-            if word not in held:
-                held[word] = free.pop()
-                r.load(held[word], *((weights, word.offset) if word.is_weight else inputs.at(word.offset)))
+        fresh = [word for word in needed if word not in held]
+        for word in fresh:
+            held[word] = free.pop()
+            if word.is_weight:
+                r.load(held[word], weights, word.offset // 8 * 4 if plane.is_narrow else word.offset)
+            else:
+                r.load(held[word], *inputs.at(word.offset))
+        for word in fresh:
+            if word.is_weight and plane.is_narrow:
+                r.sxtb16(held[word], held[word], odd=word.offset % 8 > 0)
         for product in products:
             total, a, b = sums[product.output], held[product.inputs], held[product.weights]
             addend = total

@@ -11,7 +11,7 @@ from mcugen.ir import INT8, Array, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.helium.groups import Group
-from mcugen.kernels.helium.lines import is_column, turned
+from mcugen.kernels.helium.lines import along_rows
 from mcugen.kernels.helium.product import Product
 from mcugen.kernels.helium.requantize import Requantizer
 from mcugen.kernels.helium.strip import Strip
@@ -21,6 +21,8 @@ from mcugen.targets import Feature, Target
 
 _BLOCK_BYTES = 1024  # of the strip, or of the outputs that run ahead of their inputs
 _BLOCK_INSTRUCTIONS = 700  # for each group: enough to hide the cost of loading its constants
+_GROUP_INSTRUCTIONS = 18  # that cost
+_SHORT_PATCH = 64
 _STYLES = ((2, 6), (2, 2), (1, 6), (1, 1))  # pixels in a tile, and steps in the reduction's loop
 
 
@@ -70,7 +72,7 @@ class _Layer:
     def strip(self) -> Strip | None:
         if is_contiguous(self.original, self.groups):
             return None
-        geometry = turned(self.original) if is_column(self.original) else self.original
+        geometry = along_rows(self.original)
         return Strip(geometry, geometry.input.size.c // self.groups)
 
     @property
@@ -97,9 +99,18 @@ class _Layer:
         return (self.flat[1] if self.flat else output.stride.w) * output.itemsize
 
     @cached_property
+    def matrix(self) -> Array:
+        """Weights in a patch's order. A strip may be read past a short patch's end, so zeros replace a predicate."""
+        weights = self.filters.weights
+        matrix = (weights.swapaxes(1, 2) if self.strip else weights).reshape(len(weights), -1)
+        depth = matrix.shape[1]
+        pads = self.strip and depth < _SHORT_PATCH and depth % VECTOR_BYTES not in (4, 8)
+        return np.pad(matrix, ((0, 0), (0, -depth % VECTOR_BYTES))) if pads else matrix
+
+    @cached_property
     def parts(self) -> dict[str, tuple[Group, int]]:
         """The groups of four channels and the rest, each with its count."""
-        output, depth = self.geometry.output, self.filters.matrix.shape[1]
+        output, depth = self.geometry.output, self.matrix.shape[1]
         whole, rest = divmod(self.filters.count // self.groups, WORD_LANES)
         shapes = {"main": (WORD_LANES, whole), "rest": (rest, 1)}
         return {
@@ -123,14 +134,11 @@ class _Layer:
     @cached_property
     def packed(self) -> Array:
         """It ends in spare bytes if its last vector of weights could otherwise be read past its end."""
-        weights = self.filters.weights
-        matrix = weights.swapaxes(1, 2) if self.strip and weights.ndim == 4 else weights
-        matrix = matrix.reshape(len(weights), -1)
         channels = np.arange(self.filters.count).reshape(self.groups, -1)
         pieces, first = [], 0
         for group, count in self.parts.values():
             chosen = channels[:, first : first + count * group.channels]
-            pieces.append(group.pack(matrix, chosen).reshape(self.groups, -1))
+            pieces.append(group.pack(self.matrix, chosen).reshape(self.groups, -1))
             first += count * group.channels
         spare = 0 if group.stored else VECTOR_BYTES - group.tail_bytes
         return np.pad(np.concatenate(pieces, axis=1).ravel(), (0, spare))
@@ -177,11 +185,13 @@ class _Layer:
         strip, lines = self.strip, self.geometry.output.pixels // self.line
         sizes = [count * group.size for group, count in self.parts.values()]
         main, main_count = self.parts.get("main", (None, 0))
+        driver = 120 + 80 * ("fill" in copies) if strip else 0 if self.line == 1 and self.flat else 45
+        band_cycles = 40 + bool(self.flat) * _GROUP_INSTRUCTIONS * self.filters.count / WORD_LANES
         return Candidate(
             "helium strip" if strip else "helium direct",
             "helium/convolution",
             cycles=lines * self.groups * (multiplying + copying),
-            code_size=(260 if strip else 30 if self.line == 1 and self.flat else 80) + 30 * len(products),
+            code_size=driver + 22 * len(products),
             context={
                 "g": self.geometry,
                 "layer": self,
@@ -192,9 +202,11 @@ class _Layer:
             },
             constants={"packed": self.packed, **(strip.constants if strip else {})},
             routines=products | copies,
-            scratch=strip.size(self.block) if strip else 0,
+            scratch=strip.size(self.block) + VECTOR_BYTES * (self.matrix.size > self.filters.weights.size)
+            if strip
+            else 0,
             overlaps=self.original.overlaps(ahead=0 if strip and self.groups == 1 else self.block),
-            rows=self.original.rows() if self.geometry == self.original else None,
+            rows=self.original.rows(band_cycles=band_cycles) if self.geometry == self.original else None,
         )
 
 

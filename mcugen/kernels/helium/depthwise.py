@@ -17,7 +17,7 @@ from mcugen.ir import INT8, Array, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.helium.groups import Group, GroupReader
-from mcugen.kernels.helium.lines import is_column, turned
+from mcugen.kernels.helium.lines import along_rows
 from mcugen.kernels.helium.requantize import Requantizer
 from mcugen.kernels.registry import kernel
 from mcugen.memory import Overlap
@@ -120,7 +120,7 @@ class _Block:
         self, b: Helium, source_slot: Var, offsets: Var, position: Var | None, strip: Var, count: Var, padding: int
     ) -> None:
         image, window = self.geometry.input, self.geometry.window
-        left = min(window.before[1], self.padded(1))
+        left = window.before[1]
         inside = min(image.size.w, self.padded(1) - left)
         source, table = b.restored(source_slot, "input", LOW), b.restored(offsets, "offsets")
         tables = {name: b.next_vector(name, table) for name in self.tables}
@@ -218,10 +218,10 @@ def _overlaps(original: Geometry, geometry: Geometry) -> dict[int, Overlap]:
 def depthwise(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
     if not op.is_depthwise or op.kernel_layout or node.inputs[0].type.dtype != INT8:
         return
-    if not (requantizer := Requantizer.for_filters(op.filters)):
-        return
     original = Geometry.of(node)
-    geometry = turned(original) if is_column(original) else original
+    if not original.real_taps(1).any() or not (requantizer := Requantizer.for_filters(op.filters)):
+        return
+    geometry = along_rows(original)
     whole, rest = divmod(op.groups, _BLOCK)
     shapes = {"main": (_BLOCK, whole), "rest": (rest, 1)}
     parts = {name: (_Block(geometry, size, requantizer), n) for name, (size, n) in shapes.items() if size * n}
@@ -243,7 +243,7 @@ def depthwise(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
         "helium depthwise",
         "helium/depthwise",
         cycles=geometry.output.size.n * cycles,
-        code_size=40 + 60 * len(parts),
+        code_size=35 + 45 * len(parts),
         context={"g": geometry, "parts": parts, "multiplier": len(outputs), "block": _BLOCK},
         constants={"packed": np.concatenate(pieces, axis=1).ravel(), **constants},
         routines=routines,

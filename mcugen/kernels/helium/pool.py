@@ -14,7 +14,7 @@ from mcugen.ir import INT8, Node, TensorType, limits
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry, Image
 from mcugen.kernels.helium.convolution import linear_candidates
-from mcugen.kernels.helium.lines import is_column, turned
+from mcugen.kernels.helium.lines import along_rows
 from mcugen.kernels.helium.requantize import Requantizer, hold_clamp
 from mcugen.kernels.registry import kernel
 from mcugen.ops.linear import Filters
@@ -116,7 +116,7 @@ class _Fold:
             name,
             "helium/pool",
             cycles=size.n * size.h * (routine.call_cycles + 10 + (60 * (borders + 1) if self.clips else 0)),
-            code_size=220 if self.clips else 60,
+            code_size=150 if self.clips else 50,
             context={"g": self.geometry, "clips": self.clips, "divides": divides},
             routines={"fold": routine},
         )
@@ -125,12 +125,16 @@ class _Fold:
 @kernel(MaxPool2D, AveragePool2D, needs=Feature.HELIUM)
 def pool(op: MaxPool2D | AveragePool2D, node: Node, target: Target) -> Iterator[Candidate]:
     original = Geometry.of(node)
-    if node.type.dtype != INT8 or original.input.stride.c != 1 or original.output.stride.c != 1:
+    if (
+        node.type.dtype != INT8
+        or not original.always_reads
+        or {original.input.stride.c, original.output.stride.c} != {1}
+    ):
         return
     average = isinstance(op, AveragePool2D)
     if isinstance(op, AveragePool2D) and (op.rounding_offset or op.window.taps > _MOST_AVERAGED):
         return
-    geometry = turned(original) if is_column(original) else original
+    geometry = along_rows(original)
     fold = _Fold(geometry, "vadd", 4, 0) if average else _Fold(geometry, "vmax", 1, op.low)
 
     def prepare(b: Helium) -> Callable[[Var, Var], None]:

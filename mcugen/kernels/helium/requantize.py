@@ -27,6 +27,7 @@ class Requantizer:
     operands: Mapping[str, Ints]  # for each channel, in the order of use
     zero_point: int
     itemsize: int
+    narrowings: tuple[int, ...]  # the lanes that saturate into their low halves, in turn
 
     @staticmethod
     def of(rescale: Rescale, bias: ArrayLike, lowest: ArrayLike, highest: ArrayLike) -> "Requantizer | None":
@@ -38,7 +39,8 @@ class Requantizer:
         ends = np.stack([bias + ints(lowest), bias + ints(highest)])
         wraps = np.abs(ends).max(axis=0) > INT32_MAX >> left
         ends = doubling_high_mul(np.where(wraps, [[-INT32_MAX - 1], [INT32_MAX]], ends << left), multipliers)
-        if (np.abs(ends >> right) + abs(rescale.zero_point)).max() > INT32_MAX:
+        reach = int(np.abs(ends >> right).max()) + abs(rescale.zero_point)
+        if reach > INT32_MAX:
             return None  # the reference wraps where it adds the zero point
         nudged = _negative_ties_matter(rescale, ends, right)
         operands = {"bias": wrap32(bias)} if bias.any() else {}
@@ -49,9 +51,12 @@ class Requantizer:
             operands["sign"] = np.where(right > 0, _KEEP_SIGN, _KEEP_NOTHING)
             nudged = np.zeros_like(nudged)
         operands["divisor"] = np.minimum((1 << (31 - right)) + nudged, INT32_MAX)
+        # The rounding and the nudge can each add 1 to the reach.
+        narrowings = (4,) * (reach + 2 > limits(INT16)[1]) + (2,) * (rescale.dtype == INT8)
         if (rescale.low, rescale.high) != limits(rescale.dtype):
+            narrowings = ()
             operands |= {"low": np.full_like(left, rescale.low), "high": np.full_like(left, rescale.high)}
-        return Requantizer(operands, rescale.zero_point, rescale.dtype.itemsize)
+        return Requantizer(operands, rescale.zero_point, rescale.dtype.itemsize, narrowings)
 
     @staticmethod
     def for_filters(filters: Filters) -> "Requantizer | None":
@@ -94,9 +99,8 @@ class Requantizer:
         if "low" in self.operands:
             b.lanewise("vmax", value, value, operand("low"))
             b.lanewise("vmin", value, value, operand("high"))
-        else:
-            for lane in (4, 2)[: 3 - self.itemsize]:
-                b.vnarrow(value, lane)
+        for lane in self.narrowings:
+            b.vnarrow(value, lane)
 
 
 def hold_clamp(b: Helium, low: int, high: int, dtype: DType, lane: int) -> Callable[[Var], None]:

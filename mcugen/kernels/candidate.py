@@ -1,6 +1,6 @@
 """What a kernel offers for one node. Code, constants, cost and order of access travel together."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -61,6 +61,7 @@ class Candidate:
     overlaps: Mapping[int, Overlap] = field(default_factory=dict)  # by input; one that is absent never overlaps
     rows: Rows | None = None
     fallible: bool = False  # the body returns 0, or 1 for an index out of range
+    code_key: Hashable = None  # if given: equal only for candidates whose functions are the same text
 
     @cached_property
     def constant_size(self) -> int:

@@ -10,10 +10,10 @@ from mcugen.lower.program import Program, Space, Step
 
 _FIXED_CODE = 48
 _SHARED_HELPERS = 300
-_CALL_CODE = 8
-_ARGUMENT_CODE = 6
+_CALL_CODE = 4
+_ARGUMENT_CODE = 5
 _ROUTINE_FRAME = 20
-_STREAMED_LAYER_CODE = 110
+_STREAMED_LAYER_CODE = 80
 _STATE_CODE = 28
 
 
@@ -49,7 +49,10 @@ def constant_size(program: Program) -> int:
 
 
 def code_size(program: Program) -> int:
-    functions = dict.fromkeys((layer.candidate, layer.stream is not None) for layer in program.layers)
+    calls = ((layer.candidate, layer.stream is not None) for layer in program.layers)
+    functions = {
+        (candidate.code_key or candidate, streamed): (candidate, streamed) for candidate, streamed in calls
+    }.values()
     routines = {tuple(r.assembly): r.size for candidate, _ in functions for r in candidate.routines.values()}
     arguments = sum(len(layer.node.inputs) + len(layer.candidate.constants) + 2 for layer in program.layers)
     return (

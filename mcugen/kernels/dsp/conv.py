@@ -120,6 +120,8 @@ def _candidates(
     context |= {"staging_at": panel_size, "sums_at": panel_size + staging_size}
     # The first tile may be short. It then writes the pixels after it too, before they have been read.
     ahead = 1 if in_place else tile - 1 if layer.pixels % tile else 0
+    overlaps = g.overlaps(ahead) if layer.groups == 1 else {}
+    padding = layer.filters.input_zero_point if g.clips(0) or g.clips(1) else None
     images = g.output.size.n * layer.groups
     gather = (8 if in_place else patch.cycles + 10) + (0 if form else 24 * layer.channels)
 
@@ -131,12 +133,13 @@ def _candidates(
             f"smlad {tile}x{spec.block}",
             "dsp/conv",
             cycles=images * (math.ceil(layer.pixels / tile) * routine.call_cycles + layer.pixels * gather + 40),
-            code_size=(40 if in_place else patch.code_size) + (24 if layer.pixels == 1 else 130) + (0 if form else 160),
+            code_size=(16 if in_place else patch.code_size) + (24 if layer.pixels == 1 else 90) + (0 if form else 160),
             context=context,
             constants=constants,
             routines={"multiply": routine},
             scratch=panel_size + staging_size + (0 if form else 4 * tile * layer.channels),
-            overlaps=g.overlaps(ahead) if layer.groups == 1 else {},
+            overlaps=overlaps,
+            code_key=(routine, g, layer.groups, patch.code_size, padding) if form else None,
             rows=g.rows(math.ceil(tile / g.output.size.w), 70 + waste * layer.groups),
         )
 

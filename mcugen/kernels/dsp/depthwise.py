@@ -53,7 +53,7 @@ def across_channels(op: Conv2D, node: Node, target: Target) -> Iterator[Candidat
             "depthwise words",
             "dsp/depthwise",
             cycles=g.output.pixels * (routine.call_cycles + (10 if unrolled else 35)),
-            code_size=40 if g.output.pixels == 1 else 90 if unrolled else 220,
+            code_size=30 if g.output.pixels == 1 else 90 if unrolled else 180,
             context={"g": g, "unrolled": unrolled},
             constants={"weights": records},
             routines={"convolve": routine},

@@ -53,7 +53,7 @@ def arithmetic(op: Add | Mul, node: Node, target: Target) -> Iterator[Candidate]
             "add by a line" if line else f"{op.name.lower()} smmlar",
             "dsp/arithmetic",
             cycles=(instructions + (1.5 if unroll else 4)) * node.type.count,
-            code_size=40 + 30 * len(nest.loops) + instructions * (26 if unroll else 4),
+            code_size=24 + 20 * len(nest.loops) + instructions * (19 if unroll else 3),
             context={"nest": nest, "rows": rows, "line": line, "unroll": unroll},
             overlaps=pointwise_overlaps(node),
             rows=rows,

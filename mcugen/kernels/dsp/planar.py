@@ -97,7 +97,7 @@ def planar(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
     for epilogue in filter(None, (wide, plan_epilogue(filters, 0))):
         plane = min((_Plane(g, epilogue.form, n) for n in blocks), key=_Plane.row_cycles)
         if epilogue is wide or len(weight_words(plane.slide)) >= _FEWEST_NARROW_WORDS:
-            yield _candidate(upright, plane, _records(plane, taps, filters, epilogue))
+            yield _candidate(upright, plane, _records(plane, taps, filters, epilogue), filters.input_zero_point)
 
 
 def _records(plane: _Plane, taps: Ints, filters: Filters, epilogue: Epilogue) -> Array:
@@ -111,7 +111,7 @@ def _records(plane: _Plane, taps: Ints, filters: Filters, epilogue: Epilogue) ->
     return np.hstack([weights, words(filters.folded_bias << epilogue.gains), words(epilogue.scales)]).ravel()
 
 
-def _candidate(upright: Geometry, plane: _Plane, records: Array) -> Candidate:
+def _candidate(upright: Geometry, plane: _Plane, records: Array, padding: int) -> Candidate:
     g, window, routine = plane.g, plane.g.window, _routine(plane)
     bands = math.ceil(g.output.size.h / plane.band)
     scratch = plane.rows_for(plane.band) * plane.slide.pitch
@@ -124,12 +124,13 @@ def _candidate(upright: Geometry, plane: _Plane, records: Array) -> Candidate:
         "depthwise plane",
         "dsp/planar",
         cycles=g.output.size.n * bands * (routine.call_cycles + 60 + scratch / 2),
-        code_size=(60 if bands == 1 else 160) + 30 * (g.output.size.n > 1),
+        code_size=(60 if bands == 1 else 120) + 30 * (g.output.size.n > 1),
         context={"g": g, "band": plane.band, "pitch": plane.slide.pitch},
         constants={"weights": records},
         routines={"slide": routine},
         scratch=scratch,
         overlaps=overlaps,
+        code_key=(routine, padding),
         rows=g.rows(band_cycles=150 + g.output.size.c * (halo + 30)) if g is upright else None,
     )
 

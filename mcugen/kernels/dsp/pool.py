@@ -23,7 +23,7 @@ def pool(op: Pool2D, node: Node, target: Target) -> Iterator[Candidate]:
         "pool words",
         "dsp/pool",
         cycles=g.output.pixels * (20 + math.ceil(g.input.size.c / 4) * (8 * g.window.taps + (70 if average else 12))),
-        code_size=340 if average else 220,
+        code_size=(200 if average else 130) + 50 * (g.clips(0) or g.clips(1)),
         context={"g": g, "average": average, "by_rows": g.window.taps > _LANE_TERMS},
         overlaps=g.overlaps(ahead=1),
         rows=g.rows(),
@@ -43,6 +43,6 @@ def mean(op: Sum, node: Node, target: Target) -> Iterator[Candidate]:
         "sum words",
         "dsp/sum",
         cycles=2 * source.count + 30 * node.type.count,
-        code_size=260,
+        code_size=200,
         context={"outer": node.type.count // depth, "terms": terms, "depth": depth, "most": _LANE_TERMS},
     )

@@ -21,7 +21,7 @@ def softmax(op: Softmax, node: Node, target: Target) -> Iterator[Candidate]:
         "softmax",
         "portable/softmax",
         cycles=(45 + 110 / depth) * source.count,
-        code_size=240,
+        code_size=200,
         context={"depth": depth, "vectors": source.count // depth, "last": length - 1, "bits": SUM_INTEGER_BITS},
         constants={"exponentials": op.exponentials[:length].astype(np.int32)},
         overlaps={0: Overlap(node.type.nbytes - source.nbytes)},

@@ -124,6 +124,6 @@ def tangle(seed, length=12):
     tensors = [b.input((b.pick([1, 1, 2]), b.pick([1, 3, 4, 6]), b.pick([1, 4, 6]), b.between(3, 6)))]
     while len(tensors) <= length:
         y = b.grow(b.pick(tensors[-1:] * 6 + tensors[-3:]), tensors)
-        if math.prod(y.shape) <= MOST_ELEMENTS:
+        if math.prod(y.shape) <= MOST_ELEMENTS and y.scale < 1e6:
             tensors.append(y)
     return b.finish(*{tensors[-1]: 0, b.pick(tensors[length // 2 :] + tensors[-1:] * length): 0})

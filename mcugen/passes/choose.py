@@ -10,6 +10,11 @@ from mcugen.passes.chains import Chain, Writer, rewrite_chains
 from mcugen.passes.desired import Layout
 from mcugen.passes.pipeline import Pass, PassContext
 
+_SLOW_KERNEL = (
+    "only the portable kernel keeps weights in a named layout, and it is several times slower. "
+    "Ask for the kernel layout default to get the tuned kernels."
+)
+
 
 class ChooseLayouts(Pass):
     """Give the operators that --layout names their layouts, with a transpose on each side."""
@@ -31,6 +36,8 @@ class ChooseLayouts(Pass):
             operand = writer.transposed(operands[0], permutation(old.input_layout, data))
             return Chain.undoing(writer.apply(node, op, [operand]), permutation(old.output_layout, data))
 
+        if context.target.features and any(layout.kernel for layout in changes.values()):
+            graph = replace(graph, warnings=(*graph.warnings, _SLOW_KERNEL))
         return rewrite_chains(graph, step) if changes else graph
 
 

@@ -13,6 +13,10 @@ from mcugen.memory import Overlap
 from mcugen.ops.window import NHWC, Window, WindowOp, reorder
 
 
+def transposed(window: Window) -> Window:
+    return Window(*((columns, rows) for rows, columns in astuple(window)))
+
+
 class Axes(NamedTuple):
     n: int
     h: int
@@ -81,8 +85,7 @@ class Geometry:
 
     def transposed(self) -> "Geometry":
         """The same work, with rows and columns exchanged."""
-        window = Window(*((columns, rows) for rows, columns in astuple(self.window)))
-        return Geometry(self.input.transposed(), self.output.transposed(), window)
+        return Geometry(self.input.transposed(), self.output.transposed(), transposed(self.window))
 
     def real_taps(self, axis: int) -> Ints:
         """For each output row (axis 0) or column (axis 1), how many taps along that axis miss the padding."""
@@ -130,8 +133,11 @@ class Geometry:
         return {0: Overlap(max(int((written - self.first_needed).max()), 0))}
 
     def rows(self, granule: int = 1, band_cycles: float = 40) -> Rows | None:
-        if not self.is_nhwc or self.output.size.n > 1 or self.output.size.h < 2 * granule:
+        """An input in another layout has no rows in memory, so each band gets all of it."""
+        if not self.output.is_nhwc or self.output.size.n > 1 or self.output.size.h < 2 * granule:
             return None
         window = self.window
         reads = RowReads(self.input.size.h, self.input.row_bytes, window.stride[0], window.extent[0], window.before[0])
-        return Rows(self.output.size.h, self.output.row_bytes, (reads,), granule, band_cycles)
+        return Rows(
+            self.output.size.h, self.output.row_bytes, (reads if self.input.is_nhwc else None,), granule, band_cycles
+        )

@@ -14,9 +14,11 @@ def pointwise_overlaps(node: Node) -> dict[int, Overlap]:
 
 
 def pointwise_rows(node: Node) -> Rows | None:
-    """Rows lie along axis 1 of a tensor with four axes."""
-    if node.type.rank != 4 or node.type.shape[0] > 1 or (count := node.type.shape[1]) < 2:
+    """Rows lie along the first axis that is longer than 1, unless that is the last."""
+    axis = next((axis for axis, size in enumerate(node.type.shape[:-1]) if size > 1), None)
+    if axis is None:
         return None
+    count = node.type.shape[axis]
     types = (source.type for source in node.inputs)
-    reads = tuple(RowReads(count, source.nbytes // count) if source.shape[1] > 1 else None for source in types)
+    reads = tuple(RowReads(count, source.nbytes // count) if source.shape[axis] > 1 else None for source in types)
     return Rows(count, node.type.nbytes // count, reads)

@@ -11,6 +11,7 @@ from mcugen.lower.program import Program
 from mcugen.lower.search import Search, peak
 from mcugen.lower.storage import assign_storage
 from mcugen.lower.timeline import Timeline, Unit
+from mcugen.lower.upright import stand_upright
 from mcugen.targets import Target
 
 _QUICK_EFFORT = 25_000
@@ -38,9 +39,10 @@ def _flash(program: Program) -> int:
 
 class _Lowering:
     def __init__(self, graph: Graph, target: Target, goal: Goal) -> None:
-        self.graph, self.target, self.goal = graph, target, goal
-        self.timeline = Timeline(graph, assign_storage(graph, goal.external_ports))
+        self.target, self.goal = target, goal
         self.thorough = goal.max_ram is not None or goal.optimize == "ram"
+        self.graph = stand_upright(graph) if self.thorough else graph
+        self.timeline = Timeline(self.graph, assign_storage(self.graph, goal.external_ports))
         self.search = Search(self.timeline, target, _FULL_EFFORT if self.thorough else _QUICK_EFFORT)
         # Percentages need a size of the model that no choice changes.
         smallest = [min(units, key=lambda unit: unit.flash) for units in self.search.singles]

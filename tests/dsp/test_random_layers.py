@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 from support import layers
 from support.builder import RELU, Builder
-from support.check import check, kernels
+from support.check import check, kernels, litert
 
 from mcugen.kernels import propose
 from mcugen.lower import search
@@ -93,3 +93,32 @@ def test_arithmetic_and_means(any_candidate):
     any_candidate(b)
     build = check(b.finish(*outputs), "cortex-m4", on=("host", "qemu"))
     assert {"add by a line", "add smmlar", "mul smmlar", "sum words", "pool words"} <= set(kernels(build))
+
+
+def test_uint8_weights_that_need_nine_bits(any_candidate):
+    b = Builder()
+
+    def layer(name, options, x, shape, result, **fields):
+        weights = b.tensor(shape, "uint8", 0.004, layers.pick(b, 9, 240), data=b.rng.integers(0, 256, shape))
+        bias = b.tensor(result[-1:], "int32", 0.004 * x.scale, data=b.rng.integers(-900, 900, result[-1]))
+        return b.op(name, [x, weights, bias], b.activation(result, 0.2, "uint8"), options, **fields)
+
+    x, steps = b.input((1, 5, 7, 8), "uint8"), {"strideH": 1, "strideW": 1}
+    outputs = [
+        layer("CONV_2D", "Conv2DOptions", x, (7, 3, 3, 8), (1, 5, 7, 7), **steps),
+        layer("CONV_2D", "Conv2DOptions", b.input((1, 2, 2, 3), "uint8"), (9, 1, 1, 3), (1, 2, 2, 9), **steps),
+        layer("DEPTHWISE_CONV_2D", "DepthwiseConv2DOptions", x, (1, 3, 3, 8), (1, 5, 7, 8), depthMultiplier=1, **steps),
+    ]
+    model = b.finish(
+        *outputs,
+        layer("CONV_2D", "Conv2DOptions", b.input((1, 1, 1, 70), "uint8"), (8, 1, 1, 70), (1, 1, 1, 8), **steps),
+    )
+    any_candidate(b)
+    assert "direct" not in kernels(check(model, "cortex-m4", on=("host", "qemu"), oracle=litert))
+
+
+def test_prelu():
+    b = Builder()
+    x = b.input((1, 16, 16, 5))
+    outputs = [b.op("PRELU", [x, b.constant((1, 1, 5), 0.004)], b.activation(x.shape, scale)) for scale in (0.02, 0.3)]
+    assert set(kernels(check(b.finish(*outputs), "cortex-m4", on=("host", "qemu")))) == {"prelu smmlar"}

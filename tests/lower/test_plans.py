@@ -9,6 +9,8 @@ from support.check import check
 
 import mcugen
 
+FAMILIES = ["host", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55"]
+
 
 def random_network(seed):
     """A chain of window layers with residual joins, pools and a side output, large enough to be worth streaming."""
@@ -43,7 +45,7 @@ def is_streamed(build):
     return any(layer.stream is not None for layer in build._program.layers)
 
 
-@pytest.mark.parametrize("target", ["host", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55"])
+@pytest.mark.parametrize("target", FAMILIES)
 def test_random_networks_are_exact_in_the_least_ram(target):
     seeds = range(8 * len(target), 8 * len(target) + (5 if target == "cortex-m4" else 2))
     on = ("host",) if target == "host" else ("qemu",)
@@ -113,3 +115,15 @@ def test_a_looser_budget_is_never_slower():
         assert build.manifest["arena_size"] <= limit
         counts.append(len(build._program.steps))
     assert counts[0] > counts[1] > counts[2] == 3
+
+
+@pytest.mark.parametrize("target", FAMILIES)
+def test_channel_first_and_one_dimensional_models_stream(target):
+    b = Builder()
+    x = b.conv(b.transpose(b.input((1, 3, 20, 18)), [0, 2, 3, 1]), 40, activation=RELU)
+    image = b.pool(x, size=(4, 4), stride=(4, 4))
+    x = b.conv(b.input((1, 1, 301, 3)), 48, size=(1, 5), activation=RELU)
+    x = b.binary("MUL", x, b.constant((48,)))
+    signal = b.conv(b.depthwise(x, size=(1, 3)), 4, size=(1, 3), stride=(1, 2))
+    build = check(b.finish(image, signal), target, on=("host",) if target == "host" else ("qemu",), optimize="ram")
+    assert build.manifest["arena_size"] < 20 * 18 * 40 * 0.6

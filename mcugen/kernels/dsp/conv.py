@@ -33,8 +33,8 @@ _FEWEST_FILTERS_OF_A_DEPTHWISE = 4  # with fewer, gathering a patch costs more t
 
 
 def is_tunable(op: Conv2D | Dense) -> bool:
-    """Tuned kernels pack int8 weights in their own order."""
-    return op.filters.weights.dtype == INT8 and (isinstance(op, Dense) or op.kernel_layout is None)
+    """Tuned kernels pack the weights in their own order."""
+    return isinstance(op, Dense) or op.kernel_layout is None
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,14 @@ def panel(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate]
     for patch in dict.fromkeys((fastest, smallest)):
         quads = patch.arrange(filters.matrix)
         tile = _best_tile(layer)
-        if paired and can_pair(quads):
+        if quads.dtype != INT8:
+            yield from _candidates(layer, patch, quads, Operands.WIDE, plain, tile)
+        elif paired and can_pair(quads):
             yield from _candidates(layer, patch, quads, Operands.PAIRED, paired, tile)
         else:
             yield from _candidates(layer, patch, quads, Operands.PLAIN, plain, tile)
     is_run = g.window.taps == 1 and g.input.itemsize == 1 and patches[0].aligned and g.always_reads
-    if is_run and depth >= _SHALLOWEST_IN_PLACE:
+    if is_run and filters.weights.dtype == INT8 and depth >= _SHALLOWEST_IN_PLACE:
         yield from _candidates(layer, patches[0], patches[0].arrange(filters.matrix), Operands.IN_PLACE, plain, 1)
 
 

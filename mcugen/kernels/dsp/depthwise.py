@@ -9,7 +9,7 @@ import numpy as np
 from mcugen.asm.dsp import Dsp
 from mcugen.asm.routine import Kind, Var
 from mcugen.asm.thumb2 import Cursor
-from mcugen.ir import Node
+from mcugen.ir import INT8, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.dsp.conv import is_tunable
 from mcugen.kernels.dsp.epilogue import Form, plan_epilogue, words
@@ -41,7 +41,7 @@ def across_channels(op: Conv2D, node: Node, target: Target) -> Iterator[Candidat
         return
     if filters.count != channels or channels % 4 or g.input.stride.c != 1 or not g.always_reads:
         return
-    if (epilogue := plan_epilogue(filters, 0)) is None:
+    if filters.weights.dtype != INT8 or (epilogue := plan_epilogue(filters, 0)) is None:
         return
     taps = filters.matrix.reshape(-1, 4, window.taps).transpose(0, 2, 1)
     fields = np.ascontiguousarray(taps).view(np.uint8), words(filters.bias), words(epilogue.scales)

@@ -1,4 +1,4 @@
-"""ADD, SUB and MUL of int8 tensors."""
+"""ADD, SUB, MUL and PRELU of int8 tensors."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -11,7 +11,9 @@ from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.loops import Nest, broadcast_strides
 from mcugen.kernels.pointwise import pointwise_overlaps, pointwise_rows
 from mcugen.kernels.registry import kernel
+from mcugen.ops.arithmetic import Prelu
 from mcugen.ops.elementwise import EVERY_INT8, Add, Mul
+from mcugen.ops.rescale import Rescale
 from mcugen.targets import Feature, Target
 
 _LARGEST_RIGHT_SHIFT = 22  # the zero point, shifted by this much, still fits beside the product
@@ -38,19 +40,43 @@ def fit_line(op: Add) -> tuple[int, int, int, int] | None:
     return None
 
 
-@kernel(Add, Mul, needs=Feature.DSP)
-def arithmetic(op: Add | Mul, node: Node, target: Target) -> Iterator[Candidate]:
-    if any(tensor.type.dtype != INT8 for tensor in (node, *node.inputs)):
+def _fits(rescale: Rescale, bits: int) -> bool:
+    """Whether mg_multiply_doubled can scale values of this many bits, beside their sign."""
+    return bool(-_LARGEST_RIGHT_SHIFT <= rescale.shifts[0] <= 29 - bits)
+
+
+def _is_int8(node: Node) -> bool:
+    return all(tensor.type.dtype == INT8 for tensor in (node, *node.inputs))
+
+
+@kernel(Add, needs=Feature.DSP)
+def add(op: Add, node: Node, target: Target) -> Iterator[Candidate]:
+    if not _is_int8(node):
         return
-    line = fit_line(op) if isinstance(op, Add) else None
-    if not line and not -_LARGEST_RIGHT_SHIFT <= op.rescale.shifts[0] <= (0 if isinstance(op, Add) else 13):
-        return
+    if line := fit_line(op):
+        yield from _candidates("add by a line", node, 8, line)
+    elif _fits(op.rescale, 9 + op.headroom) and all(addend.shift <= 0 for addend in op.addends):
+        yield from _candidates("add smmlar", node, 18)
+
+
+@kernel(Mul, needs=Feature.DSP)
+def mul(op: Mul, node: Node, target: Target) -> Iterator[Candidate]:
+    if _is_int8(node) and _fits(op.rescale, 16):
+        yield from _candidates("mul smmlar", node, 12)
+
+
+@kernel(Prelu, needs=Feature.DSP)
+def prelu(op: Prelu, node: Node, target: Target) -> Iterator[Candidate]:
+    if _is_int8(node) and op.sign == 1 and _fits(op.above, 8) and _fits(op.below, 16):
+        yield from _candidates("prelu smmlar", node, 16)
+
+
+def _candidates(name: str, node: Node, instructions: int, line: tuple[int, ...] | None = None) -> Iterator[Candidate]:
     nest = Nest.over(node.type.shape, [broadcast_strides(tensor.type) for tensor in (*node.inputs, node)])
-    instructions = 8 if line else 12 if isinstance(op, Mul) else 18
     rows = pointwise_rows(node)
     for unroll in (False, True):
         yield Candidate(
-            "add by a line" if line else f"{op.name.lower()} smmlar",
+            name,
             "dsp/arithmetic",
             cycles=(instructions + (1.5 if unroll else 4)) * node.type.count,
             code_size=24 + 20 * len(nest.loops) + instructions * (19 if unroll else 3),

@@ -24,6 +24,7 @@ PAIRED_INPUT_OFFSET = 127
 class Operands(Enum):
     PAIRED = "paired"  # one widening for each word of weights; see mg_put_paired
     PLAIN = "plain"  # two widenings
+    WIDE = "wide"  # int16 weights, two words to a quad
     IN_PLACE = "in place"  # plain, and the panel is one pixel's own int8 bytes
 
 
@@ -49,7 +50,7 @@ class Multiply:
 
     @property
     def packed_size(self) -> int:
-        return 4 * self.channels * (1 + self.quads + self.scale_words)
+        return 4 * self.channels * (1 + self.quads * (2 if self.operands is Operands.WIDE else 1) + self.scale_words)
 
 
 def can_pair(quads: Array) -> bool:
@@ -63,6 +64,8 @@ def pack(spec: Multiply, quads: Array, bias: Ints, nudges: Ints, scales: Ints) -
         first, second = ints(quads[..., 0::2]), ints(quads[..., 1::2])
         bias = ((bias + PAIRED_INPUT_OFFSET * first.sum(axis=(1, 2))) << PAIRED_GAIN) + nudges
         quads = halfwords(256 * first + second).reshape(quads.shape)
+    elif spec.operands is Operands.WIDE:
+        quads = halfwords(quads[..., [0, 2, 1, 3]])
     stream = np.ascontiguousarray(quads).view(np.uint8)
     parts = []
     whole = len(quads) - len(quads) % spec.block
@@ -138,6 +141,9 @@ class _Builder:
             r.advance(self.panel, -self.quad_bytes * spec.quads)
 
     def _quad(self, sums: list[list[Var]], held: list[Var], first: bool = False) -> None:
+        if self.spec.operands is Operands.WIDE:
+            self._wide_quad(sums, held, first)
+            return
         if self.spec.pixels == 1:
             self._quad_of_one_pixel([row[0] for row in sums], held)
             return
@@ -161,6 +167,19 @@ class _Builder:
                     r.sxtb16(weight, weight, odd=bool(half) and not paired)
                 for total, value in zip(row, inputs, strict=True):
                     r.smlad(total, weight, value, row[-1] if first and half == 0 else total)
+
+    def _wide_quad(self, sums: list[list[Var]], held: list[Var], first: bool) -> None:
+        r, inputs, weights = self.r, held[: self.spec.pixels], held[self.spec.pixels :]
+        for half in (0, 1):
+            for value in inputs:
+                r.load(value, self.panel, step=4)
+            for start in range(0, len(sums), len(weights)):
+                run = list(zip(sums[start:], weights, strict=False))
+                for _, weight in run:
+                    r.load(weight, self.weights, step=4)
+                for row, weight in run:
+                    for total, value in zip(row, inputs, strict=True):
+                        r.smlad(total, weight, value, row[-1] if first and half == 0 else total)
 
     def _quad_of_one_pixel(self, sums: list[Var], held: list[Var]) -> None:
         r, operands = self.r, self.spec.operands

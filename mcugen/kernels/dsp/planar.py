@@ -11,7 +11,7 @@ from mcugen.asm.dsp import Dsp
 from mcugen.asm.routine import Kind, Var
 from mcugen.asm.thumb2 import Cursor
 from mcugen.fixedpoint import Ints, ints
-from mcugen.ir import Array, Node
+from mcugen.ir import INT8, Array, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.dsp.conv import is_tunable
 from mcugen.kernels.dsp.epilogue import Epilogue, Form, halfwords, plan_epilogue, words
@@ -27,7 +27,6 @@ _MOST_PRODUCTS = 200  # in a block, which keeps its code near 1 KB
 _FEWEST_NARROW_WORDS = 7  # in a channel, for one byte a weight to be worth its widening
 _FREE_REGISTERS = 10  # beside three pointers
 _WIDENED_AT_ONCE = 8
-_MOST_GAIN = 8  # the int16 weights carry it
 
 
 @dataclass(frozen=True)
@@ -92,9 +91,11 @@ def planar(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
     blocks = [n for n in blocks if n * products <= _MOST_PRODUCTS]
     if not blocks or not g.always_reads:
         return
+    most_gain = 8 if filters.weights.dtype == INT8 else 7  # the weights carry it, and must fit int16
     # The last of these leaves room for multipliers above 1.
-    wide = plan_epilogue(filters, 1, _MOST_GAIN) or plan_epilogue(filters, 1) or plan_epilogue(filters, _MOST_GAIN)
-    for epilogue in filter(None, (wide, plan_epilogue(filters, 0))):
+    wide = plan_epilogue(filters, 1, most_gain) or plan_epilogue(filters, 1) or plan_epilogue(filters, most_gain)
+    narrow = plan_epilogue(filters, 0) if filters.weights.dtype == INT8 else None
+    for epilogue in filter(None, (wide, narrow)):
         plane = min((_Plane(g, epilogue.form, n) for n in blocks), key=_Plane.row_cycles)
         if epilogue is wide or len(weight_words(plane.slide)) >= _FEWEST_NARROW_WORDS:
             yield _candidate(upright, plane, _records(plane, taps, filters, epilogue), filters.input_zero_point)

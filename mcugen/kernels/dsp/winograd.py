@@ -15,7 +15,7 @@ from mcugen.asm.dsp import Dsp
 from mcugen.asm.routine import Kind, Var
 from mcugen.asm.thumb2 import Cursor
 from mcugen.fixedpoint import ints
-from mcugen.ir import Node
+from mcugen.ir import INT8, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.dsp.conv import is_tunable
 from mcugen.kernels.dsp.epilogue import Form, halfwords, plan_epilogue, words
@@ -32,7 +32,7 @@ _TILES = 3
 _CHANNELS = 2
 _POSITIONS = 16
 _PAIR_BYTES = 4 * _TILES
-_MOST_GAIN = 6  # the transformed weights still fit int16
+_MOST_GAIN = 6  # nine weights, times 2**(6 - _GAIN), still fit int16
 _UNROLL = 16
 _MOST_WEIGHTS = 9 * 96 * 96  # beyond this, 3.6 times the weights suit no microcontroller
 
@@ -54,7 +54,7 @@ def winograd(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
         return
     if not g.input.is_nhwc or {g.input.itemsize, g.output.itemsize} != {1} or min(size.h, size.w) < 2:
         return
-    if depth % 4 or size.c % _CHANNELS or filters.weights.size > _MOST_WEIGHTS:
+    if filters.weights.dtype != INT8 or depth % 4 or size.c % _CHANNELS or filters.weights.size > _MOST_WEIGHTS:
         return
     if (epilogue := plan_epilogue(filters, _GAIN, _MOST_GAIN) or plan_epilogue(filters, _GAIN)) is None:
         return

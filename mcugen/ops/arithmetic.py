@@ -1,6 +1,7 @@
-"""The quantized elementwise operators of two inputs, other than addition and multiplication."""
+"""Quantized elementwise arithmetic other than addition and multiplication."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -56,3 +57,19 @@ class Prelu(Elementwise):
         scaled = self.sign * fixedpoint.multiply(x * slope, self.below.multipliers[0], self.below.shifts[0])
         below = np.clip(fixedpoint.wrap32(scaled + self.below.zero_point), self.below.low, self.below.high)
         return np.asarray(np.where(x >= 0, self.above.apply(x), below), self.above.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class InverseSqrt(Elementwise):
+    """A value that is not positive gives the highest result."""
+
+    FRACTION_BITS: ClassVar[int] = 20  # of the root that is rescaled
+
+    zero_point: int
+    rescale: Rescale
+
+    def evaluate(self, *inputs: Array) -> Array:
+        x = ints(inputs[0]) - self.zero_point
+        multipliers, shifts = fixedpoint.inverse_sqrt(x)
+        roots = self.rescale.apply(fixedpoint.multiply(1, multipliers, shifts + self.FRACTION_BITS))
+        return np.asarray(np.where(x > 0, roots, self.rescale.high), self.rescale.dtype)

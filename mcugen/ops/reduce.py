@@ -44,7 +44,7 @@ class Sum(Reduce):
 
 @dataclass(frozen=True, eq=False)
 class Fold(Reduce):
-    """Combines plain numbers. A float sum or product depends on its order, so it is given one axis only."""
+    """Combines plain numbers in row-major order, on which a float sum or product depends."""
 
     function: str  # "add", "mul", "maximum" or "minimum"
 
@@ -56,10 +56,10 @@ class Fold(Reduce):
     def evaluate(self, *inputs: Array) -> Array:
         (values,) = inputs
         combine = {"add": np.add, "mul": np.multiply, "maximum": np.fmax, "minimum": np.fmin}[self.function]
+        shape = self.infer(TensorType(values.shape, values.dtype)).shape
+        terms = np.moveaxis(values, self.axes, range(len(self.axes))).reshape(-1, *shape)
         with np.errstate(all="ignore"):
-            for axis in self.axes:
-                values = np.take(combine.accumulate(values, axis, values.dtype), [-1], axis)
-        return values
+            return np.asarray(combine.accumulate(terms, 0, values.dtype)[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,3 +78,23 @@ class ArgExtreme(Reduce):
             first = np.take(values, [0], axis)
             values = np.where(np.isnan(values) | np.isnan(first), first, values)
         return np.asarray((np.argmax if self.largest else np.argmin)(values, axis, keepdims=True), self.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class RunningSum(Op):
+    """Of plain numbers along one axis. It is no reduction, since the shape stays."""
+
+    axis: int
+    exclusive: bool  # each result leaves its own term out
+    reverse: bool
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        require(0 <= self.axis < inputs[0].rank, f"{inputs[0]} has no axis {self.axis}")
+        return inputs[0]
+
+    def evaluate(self, *inputs: Array) -> Array:
+        order = slice(None, None, -1 if self.reverse else 1)
+        terms = np.moveaxis(inputs[0], self.axis, 0)[order]
+        with np.errstate(all="ignore"):
+            sums = np.cumsum([np.zeros_like(terms[0]), *terms], 0, terms.dtype)
+        return np.moveaxis((sums[:-1] if self.exclusive else sums[1:])[order], 0, self.axis)

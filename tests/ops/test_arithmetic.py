@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.builder import NONE
 from support.cases import Cases, operators
-from support.check import litert, tflm
+from support.check import kernels, litert, tflm
 
 ORACLES = [("int8", tflm), ("int16", tflm), ("uint8", litert)]
 
@@ -62,6 +62,15 @@ def test_one_number_or_one_tensor_twice_makes_a_table():
     assert set(operators(b.check())) == {"Lookup"}
 
 
+def test_a_constant_for_each_channel_makes_a_table_for_each():
+    b = Cases()
+    for shape in (10,), (3, 1), (5, 1, 1):
+        x = b.input((1, 5, 3, 10))
+        b.case("PRELU", [x, b.constant(shape, 0.01)], b.result(x.shape, "int8"))
+        add_binary(b, "SUB", b.constant(shape), x)
+    assert set(kernels(b.check(optimize="speed"))) == {"channel tables"}
+
+
 def test_a_repeated_operand_is_never_stored():
     b = Cases()
     image, gate = b.input((1, 6, 5, 4)), b.input((1, 1, 1, 4))
@@ -115,6 +124,15 @@ def test_add_n():
         first = b.input((3, 50), dtype, zero_point=zero_point)
         terms = [first, *(b.input(first.shape, like=first) for _ in range(count - 1))]
         b.case("ADD_N", terms, b.result(first.shape, dtype, 0.15))
+    b.check()
+
+
+def test_cumsum():
+    b = Cases()
+    for index, dtype in enumerate(("int8",) * 4 + ("float32",) * 4):
+        x = b.input((3, 4, 5), dtype, zero_point=None if index % 2 else 0)
+        y, axis = b.result(x.shape, dtype, 0.1), b.ints(index % 3 - 1)
+        b.case("CUMSUM", [x, axis], y, "CumsumOptions", exclusive=bool(index & 1), reverse=bool(index & 2))
     b.check()
 
 

@@ -70,6 +70,14 @@ def test_int16_sigmoid_and_tanh_on_every_value():
     b.check()
 
 
+def test_int16_rsqrt_on_every_value():
+    b = Cases()
+    for scale, result in (0.001, 0.0007), (0.0003, 0.002), (0.01, 0.0001):
+        x = b.input((32768,), "int16", scale, values=lambda _: np.arange(32768))
+        b.case("RSQRT", [x], b.result(x.shape, "int16", result))
+    b.check()
+
+
 @pytest.mark.parametrize(
     ("oracle", "pairs"),
     [

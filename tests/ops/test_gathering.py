@@ -40,6 +40,16 @@ def test_other_types_of_values_and_indices():
     b.check(litert)
 
 
+def test_dynamic_update_slice_clamps_its_position():
+    b = Cases()
+    for dtype, index_type in [("int8", "int32"), ("int16", "int64"), ("float32", "int32")] * 3:
+        x = b.input(b.shape(largest=12), dtype)
+        part = b.input(b.rng.integers(0, x.shape) + 1, like=x)
+        start = b.input((len(x.shape),), index_type, values=lambda v: v % 9 - 2)
+        b.case("DYNAMIC_UPDATE_SLICE", [x, part, start], b.like(x))
+    b.check()
+
+
 def embedding(b, output_type="int8"):
     table = b.tensor((11, 6), "int8", 0.1, 0, data=b.draw((11, 6), "int8"))
     y = b.like(table, (4, 6)) if output_type == "int8" else b.tensor((4, 6), output_type)

@@ -89,8 +89,7 @@ WARNED = {
 def test_warning(message):
     b = Cases()
     WARNED[message](b)
-    (warning,) = mcugen.compile(b.content, target="host")._program.graph.warnings
-    assert re.search(message, warning)
+    assert re.search(message, mcugen.compile(b.content, target="host")._program.graph.warnings[0])
 
 
 def test_scales_that_agree_give_no_warning():

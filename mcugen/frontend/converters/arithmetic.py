@@ -1,8 +1,7 @@
 """Arithmetic on two or more tensors."""
 
-from functools import reduce
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 
 from mcugen.fixedpoint import ints, quantize_multiplier
 from mcugen.frontend.call import PLAIN, QUANTIZED, Call, converts
@@ -18,12 +17,14 @@ from mcugen.ir import FLOAT32, INT8, INT32, Node, require
 from mcugen.ops.arithmetic import Div, SquaredDifference
 from mcugen.ops.convert import Requantize
 from mcugen.ops.elementwise import EVERY_INT8, Add, Addend, Mul
+from mcugen.ops.reduce import RunningSum
 
+_SUM_HEADROOM = 19
 _NUMBERS = (*QUANTIZED, *PLAIN)
 _OPTIONS = "broadcasting, fused activation"
 
 
-def pair(call: Call) -> tuple[Node, Node]:
+def _pair(call: Call) -> tuple[Node, Node]:
     call.same_type(0, 1)
     return call.input(0), call.input(1)
 
@@ -31,7 +32,7 @@ def pair(call: Call) -> tuple[Node, Node]:
 def _plain(call: Call) -> Node:
     if call.operator.name in ("DIV", "FLOOR_DIV", "FLOOR_MOD") and call.output_dtype != FLOAT32:
         require(bool(call.constant(1, "divisor").all()), "it divides by zero")
-    return clamp_plain(call, call.formula(call.operator.name.lower(), *pair(call)), activation_range(call))
+    return clamp_plain(call, call.formula(call.operator.name.lower(), *_pair(call)), activation_range(call))
 
 
 def _addends(call: Call, sign: int) -> tuple[tuple[Addend, Addend], float]:
@@ -48,7 +49,7 @@ def _addends(call: Call, sign: int) -> tuple[tuple[Addend, Addend], float]:
 def add(call: Call) -> Node:
     if not call.is_quantized:
         return _plain(call)
-    operands, subtracts = pair(call), call.operator.name == "SUB"
+    operands, subtracts = _pair(call), call.operator.name == "SUB"
     addends, scale = _addends(call, -1 if subtracts else 1)
     headroom = 20 if call.output_dtype == INT8 else 15
     rescale = output_rescale(call, scale / (2**headroom * call.output_quant.scale), fused_clamp(call))
@@ -59,7 +60,7 @@ def add(call: Call) -> Node:
 def mul(call: Call) -> Node:
     if not call.is_quantized:
         return _plain(call)
-    operands, a, b = pair(call), call.quant(0), call.quant(1)
+    operands, a, b = _pair(call), call.quant(0), call.quant(1)
     rescale = output_rescale(call, a.scale * b.scale / call.output_quant.scale, fused_clamp(call))
     return call.elementwise(Mul((a.zero_point, b.zero_point), rescale), *operands)
 
@@ -68,7 +69,7 @@ def mul(call: Call) -> Node:
 def div(call: Call) -> Node:
     if not call.is_quantized:
         return _plain(call)
-    operands, a, b = pair(call), call.quant(0), call.quant(1)
+    operands, a, b = _pair(call), call.quant(0), call.quant(1)
     rescale = output_rescale(call, a.scale / (b.scale * call.output_quant.scale), fused_clamp(call))
     return call.elementwise(Div((a.zero_point, b.zero_point), rescale), *operands)
 
@@ -82,12 +83,12 @@ def plain_only(call: Call) -> Node:
 @converts("MAXIMUM", "MINIMUM", types=_NUMBERS, options="broadcasting")
 def extreme(call: Call) -> Node:
     warn_of_other_quantization(call, 0, 1)
-    return call.formula(call.operator.name.lower(), *pair(call))
+    return call.formula(call.operator.name.lower(), *_pair(call))
 
 
 @converts("SQUARED_DIFFERENCE", types=("int8", "int16", *PLAIN), options="broadcasting")
 def squared_difference(call: Call) -> Node:
-    operands = pair(call)
+    operands = _pair(call)
     if not call.is_quantized:
         difference = call.formula("sub", *operands)
         return call.formula("mul", difference, difference)
@@ -97,17 +98,29 @@ def squared_difference(call: Call) -> Node:
     return call.elementwise(SquaredDifference(addends, headroom, rescale), *operands)
 
 
-@converts("ADD_N", types=("int8", *PLAIN))
-def add_n(call: Call) -> Node:
-    terms = call.operands()
+def _sum_of_many(call: Call, terms: Sequence[Node], add_up: Callable[..., Node]) -> Node:
+    """int8 terms are widened to int32 before `add_up` gets them, and its result is rescaled."""
     if not call.is_quantized:
-        return reduce(lambda a, b: call.formula("add", a, b), terms)
+        return add_up(*terms)
     quant = call.quant()
     if any(call.quant(index) != quant for index in range(len(terms))):
         raise Blocked("its inputs differ in scale or zero point. Use ADD operators in its place.")
     if quant.zero_point:
-        call.warn("like TFLite Micro, mcugen subtracts its input zero point once too often. Use ADD in its place.")
-    widened = ((ints(EVERY_INT8) - quant.zero_point) << 19).astype(INT32)
-    total = reduce(lambda a, b: call.formula("add", a, b), (call.lookup(widened, term) for term in terms))
-    rescale = output_rescale(call, np.ldexp(quant.scale, -19) / call.output_quant.scale)
-    return call.elementwise(Requantize(quant.zero_point << 19, rescale), total)
+        call.warn("like TFLite Micro, mcugen subtracts its input zero point once too often. Make that zero point 0.")
+    widened = ((ints(EVERY_INT8) - quant.zero_point) << _SUM_HEADROOM).astype(INT32)
+    total = add_up(*(call.lookup(widened, term) for term in terms))
+    rescale = output_rescale(call, quant.scale / (2**_SUM_HEADROOM * call.output_quant.scale))
+    return call.elementwise(Requantize(quant.zero_point << _SUM_HEADROOM, rescale), total)
+
+
+@converts("ADD_N", types=("int8", *PLAIN))
+def add_n(call: Call) -> Node:
+    return _sum_of_many(call, call.operands(), lambda *terms: reduce(partial(call.formula, "add"), terms))
+
+
+@converts("CUMSUM", types=("int8", *PLAIN), options="any axis, exclusive, reverse")
+def cumsum(call: Call) -> Node:
+    call.same_type(0)
+    axis = call.axis(call.integer(1, "axis"), call.input().type.rank)
+    op = RunningSum(axis, bool(call.option("Exclusive")), bool(call.option("Reverse")))
+    return _sum_of_many(call, [call.input()], partial(call.emit, op))

@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mcugen import fixedpoint
-from mcugen.fixedpoint import ints, round_half_away
+from mcugen.fixedpoint import round_half_away
 from mcugen.frontend.call import PLAIN, Call, converts
-from mcugen.frontend.scaling import checked_multiplier, output_rescale
-from mcugen.ir import FLOAT32, INT8, INT16, Array, Node, Quant, limits
-from mcugen.ops.arithmetic import Prelu
+from mcugen.frontend.scaling import output_rescale
+from mcugen.ir import INT8, INT16, Array, Node, Quant, limits
+from mcugen.ops.arithmetic import InverseSqrt, Prelu
 from mcugen.ops.convert import Dequantize
 from mcugen.ops.elementwise import EVERY_INT8
 from mcugen.ops.formula import FUNCTIONS
@@ -83,15 +82,13 @@ def sqrt(call: Call) -> Node:
     return saturated_table(call, np.trunc(np.sqrt(reals) / np.float32(call.output_quant.scale)))
 
 
-@converts("RSQRT", types=("int8", "float32"))
+@converts("RSQRT", types=("int8", "int16", "float32"))
 def rsqrt(call: Call) -> Node:
-    if call.output_dtype == FLOAT32:
+    if not call.is_quantized:
         return call.formula("rsqrt", operand(call))
-    precision, x = 20, ints(EVERY_INT8) - call.quant().zero_point
-    multiplier, shift = checked_multiplier(1 / (call.quant().scale ** 0.5 * call.output_quant.scale))
-    root_multipliers, root_shifts = fixedpoint.inverse_sqrt(x)
-    roots = fixedpoint.multiply(1, root_multipliers, root_shifts + precision)
-    return saturated_table(call, np.where(x > 0, fixedpoint.multiply(roots, multiplier, shift - precision), 256))
+    quant = call.quant()
+    rescale = output_rescale(call, 2.0**-InverseSqrt.FRACTION_BITS / (quant.scale**0.5 * call.output_quant.scale))
+    return call.elementwise(InverseSqrt(quant.zero_point, rescale), operand(call))
 
 
 @converts("ABS", types=("int8", "int16", *PLAIN))

@@ -1,4 +1,4 @@
-"""Operators that pick elements by index."""
+"""Operators that pick or replace elements by index."""
 
 import math
 
@@ -8,7 +8,7 @@ from mcugen.frontend.call import ANY_TYPE, Call, converts
 from mcugen.frontend.converters.movement import moved
 from mcugen.ir import FLOAT32, Node, require, row_major_strides
 from mcugen.ops.convert import Dequantize
-from mcugen.ops.gather import Gather
+from mcugen.ops.gather import Gather, UpdateSlice
 from mcugen.ops.movement import Take
 
 _CHECKED = "an index out of range at run time is an error"
@@ -65,3 +65,8 @@ def embedding_lookup(call: Call) -> Node:
     table = call.input(1) if dequantizes else moved(call, 1)
     rows = _gather_along(call, table, _indices(call, 0), call.axis(0, table.type.rank))
     return call.emit(Dequantize(call.quant(1)), rows) if dequantizes else rows
+
+
+@converts("DYNAMIC_UPDATE_SLICE", types=ANY_TYPE, options="a position out of range is clamped")
+def dynamic_update_slice(call: Call) -> Node:
+    return call.emit(UpdateSlice(), moved(call, 0), moved(call, 1), _indices(call, 2))

@@ -6,8 +6,7 @@ from dataclasses import replace
 from mcugen.frontend.call import PLAIN, QUANTIZED, Call, converts
 from mcugen.frontend.converters.functions import operand
 from mcugen.frontend.scaling import output_rescale, require_same_quantization
-from mcugen.ir import FLOAT32, Node, Shape, require
-from mcugen.ops.movement import Transpose
+from mcugen.ir import Node, Shape, require
 from mcugen.ops.reduce import ArgExtreme, Fold, Sum
 
 _FOLDS = {"REDUCE_MAX": "maximum", "REDUCE_MIN": "minimum", "REDUCE_ANY": "maximum", "REDUCE_ALL": "minimum"}
@@ -30,14 +29,6 @@ def _fold(call: Call, function: str, axes: Shape) -> Node:
     if source.constant is not None and not source.type.count:  # the product of an empty part of a shape
         require(function == "mul" and source.type.rank == 1, "it has nothing to reduce")
         return call.literal([1], source.type.dtype)
-    if source.type.dtype == FLOAT32 and function in ("add", "mul") and len(axes) > 1:
-        # The axes become one, so that no change of layout can reorder the terms.
-        shape, first = source.type.shape, axes[0]
-        rest = [axis for axis in range(first, len(shape)) if axis not in axes]
-        if axes[-1] - first >= len(axes):
-            source = call.emit(Transpose((*range(first), *axes, *rest)), source)
-        merged = (*shape[:first], math.prod(shape[axis] for axis in axes), *(shape[axis] for axis in rest))
-        source, axes = call.reshape(source, merged), (first,)
     return call.emit(Fold(axes, function), source)
 
 

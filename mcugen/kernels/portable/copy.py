@@ -12,7 +12,7 @@ from mcugen.kernels.loops import Nest
 from mcugen.kernels.pointwise import pointwise_rows
 from mcugen.kernels.registry import kernel
 from mcugen.memory import Overlap
-from mcugen.ops.gather import Gather
+from mcugen.ops.gather import Gather, UpdateSlice
 from mcugen.ops.movement import Concat, Pad, Slice, Take, Transpose
 from mcugen.targets import Target
 
@@ -92,8 +92,8 @@ def _transfer(node: Node, operand: int, shape: Shape, source: tuple[int, Shape],
     itemsize = node.type.dtype.itemsize
     nest = Nest.over(shape, [source[1], row_major_strides(node.type.shape)])
     if not nest.loops or nest.loops[-1].strides != (1, 1):
-        # The first loop stays whole, since a band of rows runs a part of it.
-        nest, steps = nest.unrolled(4 if len(nest.loops) > 1 else 1, 2)
+        # A band of rows runs a part of a concatenation's first loop, so that stays whole.
+        nest, steps = nest.unrolled(1 if isinstance(node.op, Concat) and len(nest.loops) == 1 else _MOST_INLINE, 2)
         return Transfer(operand, nest, source[0], output_start, Run(len(steps), itemsize, False), steps)
     outer = Nest(nest.loops[:-1])
     places = [source[0], output_start, *(stride for loop in outer.loops for stride in loop.strides)]
@@ -179,3 +179,19 @@ def gather(op: Gather, node: Node, target: Target) -> Iterator[Candidate]:
     run = Run.packed(node.type.shape[-1], node)
     cycles = (12 + run.cycles) * node.type.count / run.count
     yield Candidate("gather", "portable/gather", cycles, 130 + run.code_size, context={"run": run}, fallible=True)
+
+
+@kernel(UpdateSlice)
+def update_slice(op: UpdateSlice, node: Node, target: Target) -> Iterator[Candidate]:
+    whole, part = (source.type.shape for source in node.inputs[:2])
+    strides = row_major_strides(whole)
+    update = _transfer(node, 1, part, (0, row_major_strides(part)))
+    update = replace(update, run=replace(update.run, aligned=False))
+    candidate = _copy([_transfer(node, 0, whole, (0, strides)), update])
+    slack = [(size - count, stride) for size, count, stride in zip(whole, part, strides, strict=True)]
+    yield replace(
+        candidate,
+        template="portable/update_slice",
+        code_size=candidate.code_size + 24 * len(slack),
+        context={**candidate.context, "slack": slack},
+    )

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from mcugen.ir import Node
+from mcugen.ir import Node, row_major_strides
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.loops import Nest, broadcast_strides
 from mcugen.kernels.registry import kernel
-from mcugen.ops.reduce import ArgExtreme, Fold, Sum
+from mcugen.memory import Overlap
+from mcugen.ops.reduce import ArgExtreme, Fold, RunningSum, Sum
 from mcugen.targets import Target
 
 
@@ -42,4 +43,18 @@ def arg_extreme(op: ArgExtreme, node: Node, target: Target) -> Iterator[Candidat
         cycles=10 * source.count + 10 * node.type.count,
         code_size=110,
         context={"outer": _results(node), "terms": op.terms(source), "stride": broadcast_strides(source)[op.axes[0]]},
+    )
+
+
+@kernel(RunningSum)
+def running_sum(op: RunningSum, node: Node, target: Target) -> Iterator[Candidate]:
+    shape, strides = node.type.shape, row_major_strides(node.type.shape)
+    others = Nest.over((*shape[: op.axis], 1, *shape[op.axis + 1 :]), [strides])
+    yield Candidate(
+        "running sum",
+        "portable/running_sum",
+        cycles=10 * node.type.count,
+        code_size=120,
+        context={"others": others, "terms": shape[op.axis], "stride": strides[op.axis]},
+        overlaps={0: Overlap(0)} if strides[op.axis] == 1 and not op.reverse else {},
     )

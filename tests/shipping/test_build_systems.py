@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from support.programs import DIGITS, classifier, shell
+from support.programs import DIGITS, calls_libm, classifier, shell
 
 import mcugen
 
@@ -35,13 +35,13 @@ def hash_of(model, **options):
 
 def test_add_subdirectory_gives_every_model_in_the_folder(project):
     folder = project / "modèles ici"
-    mcugen.compile(classifier(), target="cortex-m4", name="net", selftest=True, library=True).write(folder)
+    mcugen.compile(calls_libm(), target="cortex-m4", name="net", selftest=True, library=True).write(folder)
     mcugen.compile(classifier(), target="cortex-m4", name="other").write(folder)
     (folder / "toolchain.cmake").write_text("message(FATAL_ERROR mine)")
     links = "target_link_libraries(app mcugen_net mcugen_other)\n"
     (project / "CMakeLists.txt").write_text(f'{PROJECT}add_subdirectory("{folder.name}")\n{links}')
     shell("cmake -B build && cmake --build build", project)
-    assert shell("build/app", project) == hash_of(classifier())
+    assert shell("build/app", project) == hash_of(calls_libm())
 
 
 def test_mcugen_add_model_follows_the_model_and_the_options(project):
@@ -54,7 +54,7 @@ def test_mcugen_add_model_follows_the_model_and_the_options(project):
         return shell("cmake --build build", project).count("Generating C"), shell("build/app", project)
 
     model = project / "mon modèle.tflite"
-    model.write_bytes(classifier())
+    model.write_bytes(calls_libm())
     configure("")
     assert build() == (1, hash_of(model))
     assert build() == (0, hash_of(model))
@@ -73,10 +73,10 @@ def test_mcugen_add_model_explains_a_wrong_call(project):
 
 @pytest.mark.parametrize("library", [False, True])
 def test_the_make_fragment_names_every_source(project, library):
-    mcugen.compile(classifier(), target="cortex-m4", name="net", selftest=True, library=library).write(project / "ml")
+    mcugen.compile(calls_libm(), target="cortex-m4", name="net", selftest=True, library=library).write(project / "ml")
     rule = "app: main.c $(NET_SOURCES) $(NET_HEADER)\n\t$(CC) $(NET_CPPFLAGS) $(filter %.c,$^) $(NET_LDLIBS) -o $@\n"
     (project / "Makefile").write_text(f"include ml/net.mk\n{rule}")
-    assert shell("make -s && ./app", project) == hash_of(classifier())
+    assert shell("make -s && ./app", project) == hash_of(calls_libm())
 
 
 # An Arduino board that is this computer.

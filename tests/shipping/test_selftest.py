@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from support.builder import Builder
-from support.programs import DIGITS, ROOT, WARNINGS, delay_line, run_c, shell
+from support.programs import DIGITS, ROOT, WARNINGS, calls_libm, delay_line, run_c, shell
 
 import mcugen
 
@@ -51,13 +51,9 @@ def test_state_that_is_lost_between_runs_fails(tmp_path):
     assert run_c(tmp_path, MAIN, "'-DNET_BEFORE_STEP(step,layer)=net_reset(state)'") == "-1 0"
 
 
-def test_a_model_that_calls_libm_links_it_and_may_differ_only_slightly(tmp_path):
-    b = Builder()
-    x = b.dequantize(b.dense(b.input((1, 16)), 32))
-    wave = b.op("SIN", [b.op("MUL", [x, b.input(x.shape, "float32")], b.like(x), "MulOptions")], b.like(x))
-    build = mcugen.compile(b.finish(wave, b.quantize(wave, 0.01)), target="host", name="net", selftest=True)
+def test_a_model_that_calls_libm_may_differ_only_slightly(tmp_path):
+    build = mcugen.compile(calls_libm(), target="host", name="net", selftest=True)
     build.write(tmp_path)
-    assert "NET_LDLIBS := -lm" in build.files["net.mk"]
     for error, verdict in [("0", "0 0"), ("0.00002f", "0 0"), ("0.001f", "-1 0")]:
         (tmp_path / "mcugen_config.h").write_text(f"#include <math.h>\n#define sinf(x) (sinf(x) + {error})\n")
         assert run_c(tmp_path, MAIN) == verdict

@@ -50,6 +50,14 @@ def classifier(seed=0):
     return b.finish(b.dense(b.reshape(b.conv(b.input((1, 4, 4, 4)), 8), (1, 128)), 8))
 
 
+def calls_libm():
+    b = Builder()
+    x = b.dequantize(b.dense(b.input((1, 16)), 32))
+    product = b.op("MUL", [x, b.input(x.shape, "float32")], b.like(x), "MulOptions")
+    wave = b.op("SIN", [product], b.like(x))
+    return b.finish(wave, b.quantize(wave, 0.01))
+
+
 def delay_line(*initials):
     """A resource variable for each array, which starts with it. Output N gives what input N held one run before."""
     b = Builder()

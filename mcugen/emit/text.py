@@ -46,8 +46,12 @@ def c_number(value: float, dtype: DType) -> str:
 
 def initializer(values: Array) -> str:
     """The lines between an array's braces."""
-    flat = values.ravel().tolist()
-    plain = values.dtype.kind in "iu" and values.dtype.itemsize < 8
-    words = list(map(str, flat)) if plain else [c_number(value, values.dtype) for value in flat]
-    count = max(_LINE_WIDTH // (max(map(len, words)) + 1), 1)
+    flat = values.ravel()
+    if flat.itemsize == 1:  # nearly all of a large model, so each value is spelled only once
+        spellings = [c_number(value, flat.dtype) for value in np.arange(256).astype(flat.dtype).tolist()]
+        words = np.array(spellings, object)[flat.view(np.uint8)].tolist()
+    else:
+        plain = flat.dtype.kind in "iu" and flat.itemsize < 8
+        spellings = words = list(map(str, flat.tolist())) if plain else [c_number(v, flat.dtype) for v in flat.tolist()]
+    count = max(_LINE_WIDTH // (max(map(len, spellings)) + 1), 1)
     return "\n".join("    " + ",".join(words[start : start + count]) + "," for start in range(0, len(words), count))

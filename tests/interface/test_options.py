@@ -69,3 +69,26 @@ def test_only_the_documented_functions_are_exported(tmp_path, flags, step):
     mcugen.compile(classifier(), target="cortex-m4", name="net").write(tmp_path)
     symbols = shell(f"{GCC} -mcpu=cortex-m4 -O2 {flags} -c net.c && arm-none-eabi-nm net.o", tmp_path)
     assert re.findall(r" [A-TV-Zbd] (\w+)", symbols) == ["net_reset", "net_run", *step]
+
+
+def test_external_ports_step_as_they_run_and_refuse_what_they_must(tmp_path):
+    mcugen.compile(DIGITS, target="cortex-m4", name="net", ports="external", optimize="ram").write(tmp_path)
+    source = """
+        #include <stdio.h>
+        #include <string.h>
+        #include "net.h"
+        static net_arena_t arena;
+        static const net_input0_t image = {{3, 100, -7, 90, 127, 127}};
+        int main(void) {
+            net_output0_t ran = {{1}}, stepped = {{2}};
+            int status = net_run_external(&arena, NULL, image.values, ran.values);
+            memset(&arena, 0x5a, sizeof arena);
+            for (uint32_t step = 0; step < NET_STEP_COUNT; step++)
+                status |= net_step_external(&arena, NULL, step, image.values, stepped.values);
+            printf("%d %d", status, memcmp(ran.values, stepped.values, NET_OUTPUT0_SIZE));
+            return net_step_external(&arena, NULL, NET_STEP_COUNT, image.values, ran.values) != NET_ERROR_INDEX ||
+                   net_run_external(&arena, NULL, image.values + 1, ran.values) != NET_ERROR_ALIGNMENT ||
+                   net_run_external(&arena, NULL, image.values, ran.values + 2) != NET_ERROR_ALIGNMENT;
+        }
+    """
+    assert run_c(tmp_path, source, "-DNET_STEPPING") == "0 0"

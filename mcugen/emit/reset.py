@@ -36,7 +36,7 @@ def reset_work(program: Program, definitions: Definitions) -> tuple[list[Fill], 
     copies = []
     for index, (state, address) in enumerate(zip(program.graph.states, program.states, strict=True)):
         fill = _as_fill(state.initial, address.offset)
-        if fill is None:
+        if not state.starts_uniform:
             copies.append(Copy(address.offset, state.initial.nbytes, definitions.array(f"state{index}", state.initial)))
         elif fills and (fills[-1].end, fills[-1].dtype, fills[-1].value) == (fill.offset, fill.dtype, fill.value):
             fills[-1] = replace(fills[-1], count=fills[-1].count + fill.count)
@@ -45,12 +45,9 @@ def reset_work(program: Program, definitions: Definitions) -> tuple[list[Fill], 
     return fills, copies
 
 
-def _as_fill(values: Array, offset: int) -> Fill | None:
-    """Compares bytes, since -0.0 equals 0.0 and NaN equals nothing."""
+def _as_fill(values: Array, offset: int) -> Fill:
     raw = values.tobytes()
     if raw == raw[:1] * len(raw):
         # Such a word reads the same in either byte order, and each state is padded to whole words.
         return Fill(offset, -(-len(raw) // _WORD.itemsize), _WORD, int.from_bytes(raw[:1] * _WORD.itemsize))
-    if raw == raw[: values.itemsize] * values.size:
-        return Fill(offset, values.size, values.dtype, values.item(0))
-    return None
+    return Fill(offset, values.size, values.dtype, values.item(0))

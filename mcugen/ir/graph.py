@@ -70,6 +70,12 @@ class State:
     next: Node
     initial: Array
 
+    @property
+    def starts_uniform(self) -> bool:
+        """Compares bytes, since -0.0 equals 0.0 and NaN equals nothing."""
+        raw = self.initial.tobytes()
+        return raw == raw[: self.initial.itemsize] * self.initial.size
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:

@@ -25,9 +25,9 @@
 //: MG_SHARED
 /* A helper that all layers call, in place of a copy in each. */
 #if defined(__GNUC__)
-#define MG_SHARED static __attribute__((noinline, unused))
+#define MG_SHARED MG_CODE static __attribute__((noinline, unused))
 #else
-#define MG_SHARED static
+#define MG_SHARED MG_CODE static
 #endif
 
 //: MG_BARRIER
@@ -42,8 +42,8 @@
 #define MG_AT(type, base, offset) ((type *)(uintptr_t)((base) + (offset)))
 
 //: MG_ASM
-/* Define MCUGEN_PORTABLE to use the plain C twin of every tuned loop. */
-#if defined(__GNUC__) && defined(__thumb__) && defined(__ARMEL__) && !defined(MCUGEN_PORTABLE)
+/* Define MCUGEN_PORTABLE=1 to use the plain C twin of every tuned loop. */
+#if defined(__GNUC__) && defined(__thumb__) && defined(__ARMEL__) && !(defined(MCUGEN_PORTABLE) && MCUGEN_PORTABLE + 0)
 #define MG_ASM 1
 #if defined(__clang__)
 #pragma clang diagnostic ignored "-Woverlength-strings"

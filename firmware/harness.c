@@ -1,7 +1,7 @@
 /* Runs a model for mcugen/verify/runner.py, on a QEMU board or on the host.
  *
  * input.bin:  a request, the state, then the inputs of each run.
- * output.bin: a calibration, a record for each run, the state, then a verdict.
+ * output.bin: a calibration, a record for each run, the state, a verdict, then an end mark.
  * A record:   in a stepped build the ticks and output of each step; then a measurement and the run's outputs.
  */
 #include "board.h"
@@ -110,5 +110,6 @@ int main(void)
     verdict[2] += (int32_t)board_interrupts();
     board_write(output, memory + GLUE_STATE_AT, GLUE_STATE_BYTES);
     board_write(output, verdict, sizeof verdict);
+    board_write(output, "finished", 8);
     return 0;
 }

@@ -4,9 +4,10 @@ from mcugen.cli.group import commands
 from mcugen.errors import ToolMissingError
 from mcugen.report.terminal import print_facts, print_table
 from mcugen.targets import TARGETS
+from mcugen.verify.arm import find_linker
 from mcugen.verify.cache import cache_folder
 from mcugen.verify.reference import INTERPRETERS
-from mcugen.verify.tools import TOOLS, Tool, version
+from mcugen.verify.tools import ARM_CC, TOOLS, Tool, version
 
 
 @commands.command()
@@ -38,6 +39,8 @@ def _report(tool: Tool) -> bool:
     try:
         path = tool.find()
         print_facts([("Found", path), ("", version(path))])
+        if tool is ARM_CC:
+            find_linker()
     except ToolMissingError as error:
         print_facts([("Problem", str(error).partition(". ")[0]), *tool.install.items()])
         return False

@@ -9,7 +9,7 @@ from pathlib import Path
 from mcugen.errors import ToolMissingError
 from mcugen.targets import Board
 from mcugen.verify.glue import Sources
-from mcugen.verify.tools import ARM_CC, compile_c, version
+from mcugen.verify.tools import ARM_CC, call, compile_c, version
 
 _FLASH_BYTES = 4 << 20  # of the MPS2 boards. The MPS3 has as much as lies between its ROM and RAM addresses.
 _MACHINE_FLAG = re.compile(r"-m(cpu=|arch=|fpu=|float-abi=|(no-)?unaligned-access)")
@@ -21,13 +21,12 @@ class ArmModel:
     """A model as an object file. Where clang compiles it, GCC still supplies the C library, harness and linker."""
 
     def __init__(self, board: Board, sources: Sources, cflags: Sequence[str]) -> None:
-        self.compiler = self._linker = ARM_CC.find()
+        self.compiler, self._linker = ARM_CC.find(), find_linker()
         self._board, self._sources, self._cflags = board, sources, cflags
         machine = ["-mthumb", f"-mcpu={board.cpu}", f"-mfloat-abi={'hard' if board.hard_float else 'soft'}", "-O2"]
         self.flags = self._link_flags = [*machine, *cflags]
         extra = ["-ffunction-sections", "-fdata-sections"]
-        if "clang" in version(self.compiler):
-            self._linker = _gnu_compiler()
+        if self.compiler != self._linker:
             self._link_flags = [*machine, *filter(_MACHINE_FLAG.match, cflags)]
             extra += ["--target=arm-none-eabi", "-fshort-enums", "-idirafter", _library_headers(self._linker)]
         self._object = compile_c(self.compiler, [*extra, *self.flags, "-c", sources.main], sources.model, cflags)
@@ -55,10 +54,20 @@ class ArmModel:
         return compile_c(self._linker, [*self._link_flags, "-w", *arguments, *_LINK], files, self._cflags)
 
 
-def _gnu_compiler() -> str:
-    if path := ARM_CC.find_among(ARM_CC.commands):
-        return path
-    raise ToolMissingError(f"clang needs {ARM_CC.commands[0]} on the PATH, for its C library. See `mcugen doctor`.")
+def find_linker() -> str:
+    """The GCC that supplies the C library: the Arm compiler itself, unless that is clang."""
+    compiler = ARM_CC.find()
+    linker = ARM_CC.find_among(ARM_CC.commands) if "clang" in version(compiler) else compiler
+    if linker is None:
+        raise ToolMissingError(f"clang needs {ARM_CC.commands[0]} on the PATH, for its C library. See `mcugen doctor`.")
+    if not _has_newlib(linker):
+        raise ToolMissingError(f"{linker} lacks the C library newlib-nano. See `mcugen doctor`.")
+    return linker
+
+
+@cache
+def _has_newlib(compiler: str) -> bool:
+    return Path(call([compiler, "-print-file-name=nano.specs"], None, 60).stdout.strip()).is_file()
 
 
 @cache

@@ -39,19 +39,36 @@ def first_wrong_step(program: Program, stepped: Runner, runs: Runs, compare: Com
 
 def first_wrong_operator(program: Program, reference: Reference, runs: Runs, compare: Compare) -> str | None:
     """Compares what each layer is meant to compute with the reference. This finds a fault in the import or a pass."""
-    # Passes reorder axes, so values are compared in sorted order. An operator ends in the last layer that names it.
+    # An operator ends in the last layer that names it.
     last_layers = {max(layer.node.origins): layer for layer in program.layers if layer.node.origins}
     both = zip(_layer_values(program, runs), reference.operator_results(len(runs)), strict=True)
     for run, (values, results) in enumerate(both):
-        for origin, layer in sorted(last_layers.items(), key=lambda entry: entry[1].index):
-            actual, expected = values[layer.node], results.get(origin)
-            if expected is not None and (expected.dtype, actual.dtype) == (UINT8, INT8):
-                expected = FlipSign().evaluate(expected)
-            if expected is None or (expected.size, expected.dtype) != (actual.size, actual.dtype):
-                continue
-            if compare(np.sort(actual, axis=None), np.sort(expected, axis=None)):
-                return f"{describe_layer(layer)}, in run {run}: the C follows the graph, but the graph is wrong"
+        agrees = {
+            layer.node: _same_values(values[layer.node], results[origin], compare)
+            for origin, layer in last_layers.items()
+            if origin in results
+        }
+        # A pass may rightly move work between layers, so a layer is cleared if a later one that it feeds agrees.
+        cleared: set[Node] = set()
+        for node in reversed(program.graph.nodes):
+            if agrees.get(node) or node in cleared:
+                cleared.update(node.inputs)
+        for layer in program.layers:
+            if agrees.get(layer.node) is False and layer.node not in cleared:
+                advice = (
+                    "The C follows the graph, but the graph is wrong; --passes can show whether a pass is the cause."
+                )
+                return f"{describe_layer(layer)}, in run {run}. {advice}"
     return None
+
+
+def _same_values(actual: Array, expected: Array, compare: Compare) -> bool | None:
+    """In any order, since passes reorder axes. None where the two cannot be compared."""
+    if (expected.dtype, actual.dtype) == (UINT8, INT8):
+        expected = FlipSign().evaluate(expected)
+    if (expected.size, expected.dtype) != (actual.size, actual.dtype):
+        return None
+    return compare(np.sort(actual, axis=None), np.sort(expected, axis=None)) is None
 
 
 def _layer_values(program: Program, runs: Runs) -> Iterator[dict[Node, Array]]:

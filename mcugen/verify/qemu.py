@@ -1,6 +1,8 @@
 """Runs the generated C on a QEMU board."""
 
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from numpy.typing import ArrayLike
 
@@ -8,7 +10,7 @@ from mcugen.errors import RunError, UsageError
 from mcugen.ir import Array
 from mcugen.lower import Program
 from mcugen.verify.arm import ArmModel
-from mcugen.verify.runner import Runner
+from mcugen.verify.runner import END_MARK, Runner
 from mcugen.verify.tools import QEMU, call, flag_list
 
 # By the exit statuses of firmware/board.h.
@@ -40,7 +42,7 @@ class QemuRunner(Runner):
         self.instructions = 0
         self._timeout = timeout
         # With -icount, time advances by instructions, so SysTick counts them on any version of QEMU.
-        self._command = [QEMU.find(), "-M", board.machine, "-icount", "shift=7", "-kernel", "model.elf"]
+        self._command = [QEMU.find(), "-M", board.machine, "-icount", "shift=7", "-kernel", "../model.elf"]
         self._command += ["-semihosting", "-display", "none", "-monitor", "none", "-serial", "none", "-nic", "none"]
         self._model = ArmModel(board, self._sources, flag_list(cflags))
         (self._folder / "model.elf").write_bytes(self._model.image())
@@ -52,15 +54,17 @@ class QemuRunner(Runner):
         return [record.outputs for record in records]
 
     def _exchange(self, request: bytes, most_reply_bytes: int) -> bytes:
-        (self._folder / "input.bin").write_bytes(request)
-        reply = self._folder / "output.bin"
-        reply.unlink(missing_ok=True)
-        try:
-            done = call(self._command, self._folder, self._timeout)
-        except RunError as error:
-            raise RunError(f"{error}. Raise the timeout if the model is large or the runs are many.") from None
-        if done.returncode in _FAULTS:
-            raise RunError(f"the processor faulted in QEMU on {_FAULTS[done.returncode]}")
-        if done.returncode or not reply.exists():
-            raise RunError(f"QEMU stopped with status {done.returncode} and no result. {done.stderr[:500]}".strip())
-        return reply.read_bytes()
+        # A folder for each exchange, since forked processes may share this runner.
+        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            Path(folder, "input.bin").write_bytes(request)
+            try:
+                done = call(self._command, Path(folder), self._timeout)
+            except RunError as error:
+                raise RunError(f"{error}. Raise the timeout if the model is large or the runs are many.") from None
+            if done.returncode in _FAULTS:
+                raise RunError(f"the processor faulted in QEMU on {_FAULTS[done.returncode]}")
+            reply = Path(folder, "output.bin")
+            # QEMU also exits with 0 when a signal stops it.
+            if done.returncode or not reply.exists() or not reply.read_bytes().endswith(END_MARK):
+                raise RunError(f"QEMU stopped early, with status {done.returncode}. {done.stderr[:500]}".strip())
+            return reply.read_bytes()

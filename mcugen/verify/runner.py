@@ -22,10 +22,11 @@ from mcugen.lower import Program
 from mcugen.verify.glue import find_file, glue_sources, output_bytes
 from mcugen.verify.ports import port_inputs, real_values
 
+END_MARK = b"finished"
 _REQUEST = struct.Struct("<4I")
 _CALIBRATION = struct.Struct("<4Q")
 _NUMBER = struct.Struct("<Q")
-_VERDICT = struct.Struct("<3i")
+_VERDICT = struct.Struct(f"<3i{len(END_MARK)}x")
 _CALIBRATION_INSTRUCTIONS = 1_000_000
 _LONGEST_CLOCK_PERIOD = 1 << 24
 _WROTE_OUT_OF_BOUNDS = -1

@@ -1,11 +1,13 @@
 """The generated C gives the same bytes under whatever flags a firmware project uses, with interrupts firing."""
 
 import re
+import subprocess
 from functools import cache
 
 import pytest
 from support.builder import RELU, Builder
 from support.check import STRICT, assert_same, random_runs, tflm
+from support.samples import with_source
 
 import mcugen
 from mcugen.verify.tools import HOST_CC, Tool, compile_c
@@ -15,21 +17,28 @@ TICKS_BETWEEN_INTERRUPTS = 601  # about 200 instructions
 
 # The first four have instruction sets of their own. The others share theirs, so they take fewer sets of flags.
 M0, M3, M4, M55, M7, M23, M33 = (f"cortex-{core}" for core in ("m0plus", "m3", "m4", "m55", "m7", "m23", "m33"))
+# The modes choose other kernels and plans.
 MATRIX = [
-    (GCC, "-O0 -ffixed-r9 -mno-unaligned-access", [M0, M3, M4, M55, M7]),
-    (GCC, "-Og -fno-omit-frame-pointer -mfloat-abi=soft", [M0, M3, M4, M55, M33]),
-    (GCC, "-Os -mpure-code", [M0, M3, M4, M55, M23]),
-    (GCC, "-O2 -mno-unaligned-access", [M0, M3, M4, M55, M7, M23, M33]),
-    (GCC, "-O3 -flto -ffixed-r9 -fno-omit-frame-pointer", [M0, M3, M4, M55]),
-    (CLANG, "-O0 -ffixed-r9 -mno-unaligned-access", [M0, M3, M4, M55, M23]),
-    (CLANG, "-Os -fno-omit-frame-pointer -mpure-code", [M0, M3, M4, M55, M7]),
-    (CLANG, "-O3 -mno-unaligned-access", [M0, M4, M55, M33]),
-    (CLANG, "-Og -mfloat-abi=soft", [M4]),
-    (CLANG, "-O2 -mfloat-abi=softfp", [M55]),
-    # A compiler that is not GNU's, and code for a core that lacks what a macro defined as 0 names.
-    (CLANG, "-O1 -fgnuc-version=0 -mno-unaligned-access", [M0, M3, M4, M55]),
-    (GCC, "-Og -mcpu=cortex-m3 -mfloat-abi=soft -D__ARM_FEATURE_DSP=0 -D__ARM_FEATURE_MVE=0", [M4, M55]),
+    (GCC, "-O0 -ffixed-r9 -mno-unaligned-access", "speed", [M0, M3, M4, M55, M7]),
+    (GCC, "-Og -fno-omit-frame-pointer -mfloat-abi=soft", "balanced", [M0, M3, M4, M55, M33]),
+    (GCC, "-Os -mpure-code", "size", [M0, M3, M4, M55, M23]),
+    (GCC, "-O2 -mno-unaligned-access", "ram", [M0, M3, M4, M55, M7, M23, M33]),
+    (GCC, "-O3 -flto -ffixed-r9 -fno-omit-frame-pointer", "balanced", [M0, M3, M4, M55]),
+    (CLANG, "-O0 -ffixed-r9 -mno-unaligned-access", "balanced", [M0, M3, M4, M55, M23]),
+    (CLANG, "-Os -fno-omit-frame-pointer -mpure-code", "speed", [M0, M3, M4, M55, M7]),
+    (CLANG, "-O3 -mno-unaligned-access", "size", [M0, M4, M55, M33]),
+    (CLANG, "-Og -mfloat-abi=soft", "ram", [M4]),
+    (CLANG, "-O2 -mfloat-abi=softfp", "ram", [M55]),
+    # A compiler that is not GNU's. It is freestanding, since clang would turn loops into newlib's unaligned memcpy.
+    (CLANG, "-O1 -fgnuc-version=0 -ffreestanding -mno-unaligned-access", "balanced", [M0, M3, M4, M55]),
+    # A core that lacks what a macro defined as 0 names.
+    (GCC, "-Og -mcpu=cortex-m3 -mfloat-abi=soft -D__ARM_FEATURE_DSP=0 -D__ARM_FEATURE_MVE=0", "balanced", [M4, M55]),
 ]
+
+
+def uses_assembly(flags, target):
+    """Soft float turns Helium off."""
+    return not re.search("gnuc-version=0|FEATURE_DSP=0" + r"|abi=soft\b" * (target == M55), flags)
 
 
 @cache
@@ -45,24 +54,29 @@ def network():
 
 
 @cache
-def prepared(target):
-    build = mcugen.compile(network(), target=target)
+def prepared(target, mode="balanced"):
+    """With -DASSEMBLY=1, the C compiles only if every tuned loop is assembly; with 0, only if one is not."""
+    build = mcugen.compile(network(), target=target, optimize=mode)
+    guards = {routine.guard for layer in build._program.layers for routine in layer.candidate.routines.values()}
+    assert guards
+    check = f"#if defined(ASSEMBLY) && ASSEMBLY != ({' && '.join(sorted(guards))})\n#error wrong twin\n#endif\n"
+    with_source(build, lambda source: source + check)
     runs = random_runs(build, 3)
     return build, runs, tflm(network(), runs)
 
 
 @pytest.mark.parametrize(
-    ("compiler", "flags", "target"),
+    ("compiler", "flags", "mode", "target"),
     [
-        pytest.param(compiler, flags, target, id=f"{target} {'gcc' if compiler == GCC else 'clang'} {flags}")
-        for compiler, flags, targets in MATRIX
+        pytest.param(compiler, flags, mode, target, id=f"{target} {'gcc' if compiler == GCC else 'clang'} {flags}")
+        for compiler, flags, mode, targets in MATRIX
         for target in targets
     ],
 )
-def test_outputs_are_exact(compiler, flags, target, monkeypatch):
+def test_outputs_are_exact(compiler, flags, mode, target, monkeypatch):
     monkeypatch.setenv("MCUGEN_ARM_CC", compiler)
-    build, runs, expected = prepared(target)
-    runner = build.on_qemu(cflags=[*STRICT, *flags.split()])
+    build, runs, expected = prepared(target, mode)
+    runner = build.on_qemu(cflags=[*STRICT, *flags.split(), f"-DASSEMBLY={uses_assembly(flags, target):d}"])
     records = runner._record(runs, clock_period=TICKS_BETWEEN_INTERRUPTS)
     assert_same([record.outputs for record in records], expected, flags)
     assert runner._interrupts > sum(record.cost for record in records) // 300 > 100
@@ -75,3 +89,15 @@ def test_a_compiler_without_gnu_extensions_sees_none(target):
     seen = compile_c(HOST_CC.find(), ["-E", "-P", "-undef", "-D__thumb__", "model.c"], {"model.c": text.encode()}, ())
     assert b"model_run" in seen
     assert not re.findall(rb"\b(?:__\w+|asm|typeof)\b", seen)
+
+
+@pytest.mark.parametrize("compiler", [[GCC], [CLANG, "--target=arm-none-eabi", "-ffreestanding"]], ids=["gcc", "clang"])
+def test_a_fall_back_to_plain_c_is_announced_without_breaking_werror(compiler):
+    prepared(M4)[0].write("out")
+
+    def notices(*flags):
+        command = [*compiler, *STRICT, "-mthumb", "-fsyntax-only", *flags, "out/model.c"]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+    assert "plain C" in notices("-mcpu=cortex-m3")
+    assert notices("-mcpu=cortex-m4") == notices("-mcpu=cortex-m3", "-DMCUGEN_PORTABLE=1") == ""

@@ -146,6 +146,13 @@ def test_doctor_says_what_it_found_and_how_to_get_the_rest(cli, monkeypatch):
     assert all(advice in done.out for advice in ("apt install qemu-system-arm", "brew install qemu", "Windows"))
 
 
+def test_an_arm_compiler_without_its_library_is_a_missing_tool(cli, monkeypatch):
+    monkeypatch.setenv("MCUGEN_ARM_CC", "gcc")
+    doctor, profiled = cli("doctor"), cli("profile", classifier(), *M4)
+    assert (doctor.status, profiled.status) == (3, 3)
+    assert "lacks the C library" in profiled.err and "libnewlib-arm-none-eabi" in doctor.out
+
+
 def test_progress_shows_on_a_terminal_and_not_in_a_pipe():
     Path("net.tflite").write_bytes(classifier(name="é"))
     command = [sys.executable, "-m", "mcugen", "inspect", "net.tflite"]

@@ -114,6 +114,12 @@ def test_a_write_to_an_external_input_is_caught():
         build.on_host().run(noise((1, 5)), noise((1, 5)))
 
 
+def test_an_emulator_that_stops_early_gives_no_result():
+    build = before_each_step(compiled(two_in_two_out()), "{ void board_exit(int); board_exit(0); }")
+    with pytest.raises(mcugen.RunError, match="stopped early"):
+        build.on_qemu().run(noise((1, 5)), noise((1, 5)))
+
+
 def test_a_run_that_never_ends_times_out():
     runner = before_each_step(compiled(two_in_two_out()), "for (;;)").on_qemu(timeout=0.5)
     with pytest.raises(mcugen.RunError, match=r"did not finish in 0\.5 s"):

@@ -11,6 +11,8 @@ from mcugen.ops.reduce import Reduce
 from mcugen.ops.resize import ResizeBilinear
 from mcugen.ops.window import WindowOp
 
+MOST_CHANNELS = 1 << 20  # a longer axis is left alone, since passes keep a number for each channel
+
 
 def channel_count(node: Node) -> int:
     return node.type.shape[-1] if node.type.shape else 1
@@ -54,6 +56,8 @@ def _treats_channels_apart(node: Node) -> bool:
 def picked_channels(node: Node) -> Array | None:
     """The input channels that the node picks, if it does nothing else."""
     op, last = node.op, node.type.rank - 1
+    if not isinstance(op, Take | Slice) or max(map(channel_count, (node, *node.inputs))) > MOST_CHANNELS:
+        return None
     if isinstance(op, Take) and op.axis == last:
         return np.array(op.indices)
     if isinstance(op, Slice) and last >= 0 and not tied_inputs(node):
@@ -64,7 +68,7 @@ def picked_channels(node: Node) -> Array | None:
 
 
 def joins_channels(node: Node) -> bool:
-    return isinstance(node.op, Concat) and node.op.axis == node.type.rank - 1
+    return isinstance(node.op, Concat) and node.op.axis == node.type.rank - 1 and channel_count(node) <= MOST_CHANNELS
 
 
 def flattens_for_dense(node: Node, graph: Graph) -> bool:

@@ -1,5 +1,6 @@
 """Proves, from weights and biases alone, between which values each channel of a tensor lies."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,18 @@ from mcugen.ops.elementwise import Lookup
 from mcugen.ops.linear import Conv2D, Dense
 from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
 from mcugen.ops.pool import Pool2D
-from mcugen.passes.channels import channel_count, has_channels_last, joins_channels, picked_channels, tied_inputs
+from mcugen.ops.window import WindowOp
+from mcugen.passes.channels import (
+    MOST_CHANNELS,
+    channel_count,
+    has_channels_last,
+    joins_channels,
+    picked_channels,
+    tied_inputs,
+)
+
+_MOST_WORK = 1 << 26  # elements that one evaluation may touch
+_CALL_WORK = 1000  # what a call of numpy costs, in elements
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +46,10 @@ class Range:
 
 
 def channel_ranges(graph: Graph) -> dict[Node, Range]:
-    """For every int8 and int16 tensor."""
+    """For int8 and int16 tensors."""
     ranges: dict[Node, Range] = {}
     for node in graph.nodes:
-        if node.type.dtype in (INT8, INT16):
+        if node.type.dtype in (INT8, INT16) and node.type.count and channel_count(node) <= MOST_CHANNELS:
             known = all(source in ranges for source in node.inputs)
             ranges[node] = _range(node, [ranges[source] for source in node.inputs]) if known else _anything(node)
     return ranges
@@ -71,7 +83,9 @@ def _range(node: Node, sources: list[Range]) -> Range:
     if not tied_inputs(node):
         return bounds
     fixed = np.logical_and.reduce(np.broadcast_arrays(*(source.is_constant for source in sources)))
-    if not (fixed & ~bounds.is_constant).any():
+    reach = math.prod(node.op.window.extent) if isinstance(node.op, WindowOp) else 1
+    work = reach * (_CALL_WORK + max(tensor.type.count for tensor in (node, *node.inputs)))
+    if not (fixed & ~bounds.is_constant).any() or work > _MOST_WORK:
         return bounds
     # The operator itself knows best what it makes of a constant channel, at padded borders too.
     inputs = (

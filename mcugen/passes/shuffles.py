@@ -9,7 +9,7 @@ import numpy as np
 from mcugen.ir import Array, Graph, Node
 from mcugen.ops.movement import Take
 from mcugen.passes.chains import Chain, Writer, rewrite_chains
-from mcugen.passes.channels import picked_channels
+from mcugen.passes.channels import MOST_CHANNELS, channel_count, picked_channels
 from mcugen.passes.groups import Groups
 from mcugen.passes.pipeline import Pass, PassContext
 from mcugen.passes.views import View
@@ -70,7 +70,9 @@ class _Exposer:
     def _exposed(self, chain: Chain, writer: Writer) -> Chain:
         if chain not in self._made:
             self._made[chain] = chain
-            split = None if chain.view.is_plain or chain.source.constant is not None else self._split(chain)
+            is_due = not chain.view.is_plain and chain.source.constant is None
+            is_short = is_due and max(chain.view.shape[-1], channel_count(chain.source)) <= MOST_CHANNELS
+            split = self._split(chain) if is_short else None
             self._met += split is not None
             if split and self._met not in self._skipped:
                 source = writer.node(split.before)

@@ -168,5 +168,5 @@ def test_passes_take_time_in_step_with_the_graph(link):
         run_passes(label_ports(graph), find_passes(None), PassContext(find_target("host")), [History()])
         return time.process_time() - start
 
-    # Quadratic time would give 100, and a shared machine blurs the 10 of linear time.
-    assert seconds(2000) < 25 * max(seconds(200), 0.01)
+    short = sum(seconds(200) for _ in range(3)) / 3
+    assert seconds(2000) < 15 * short + 0.1  # a collection of garbage may fall into the long run

@@ -1,7 +1,7 @@
 """The list of passes, instruments, and what the command line shows of them."""
 
+import cProfile
 import json
-import time
 from dataclasses import replace
 
 import pytest
@@ -157,16 +157,16 @@ LINKS = {
 
 
 @pytest.mark.parametrize("link", LINKS.values(), ids=LINKS)
-def test_passes_take_time_in_step_with_the_graph(link):
-    def seconds(operators):
+def test_the_work_of_passes_grows_in_step_with_the_graph(link):
+    def calls(operators):
+        """Calls stand for time, and repeat exactly."""
         b = Exporter()
         x = b.input((1, 4, 3, 2))
         while len(b.graph.operators) < operators:
             x = link(b, x)
         graph = import_model(read_model(b.finish(x))).graph
-        start = time.process_time()
-        run_passes(label_ports(graph), find_passes(None), PassContext(find_target("host")), [History()])
-        return time.process_time() - start
+        with cProfile.Profile() as profile:
+            run_passes(label_ports(graph), find_passes(None), PassContext(find_target("host")), [History()])
+        return sum(entry.callcount for entry in profile.getstats())
 
-    short = sum(seconds(200) for _ in range(3)) / 3
-    assert seconds(2000) < 15 * short + 0.1  # a collection of garbage may fall into the long run
+    assert calls(2000) < 11 * calls(200)

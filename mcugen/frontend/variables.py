@@ -10,7 +10,9 @@ import numpy as np
 from mcugen.frontend import tensors
 from mcugen.frontend.model import Model, Operator, Tensor
 from mcugen.frontend.tensors import Blocked
-from mcugen.ir import Array, Const, Input, Node, Shape, State, TensorType, require
+from mcugen.ir import FLOAT32, INT8, Array, Const, Input, Node, Shape, State, TensorType, require
+from mcugen.ops.convert import Dequantize, Quantize
+from mcugen.ops.elementwise import EVERY_INT8
 from mcugen.ops.movement import Reshape
 
 
@@ -41,7 +43,15 @@ class Variables:
             for handle in operator.outputs
         }
         # The resources that a run changes, each with a tensor that is assigned to it. The others are constants.
-        self._assigned = dict(filter(None, map(self._assignment, reversed(model.subgraphs[0].operators))))
+        main = model.subgraphs[0].operators
+        assignments = list(filter(None, map(self._assignment, main)))
+        self._assigned = dict(reversed(assignments))
+        # Converters often leave a variable in float between quantized layers. It can then be kept as int8.
+        sources = {
+            tensor: op.inputs[0] for op in main if op.name == "DEQUANTIZE" and op.inputs for tensor in op.outputs
+        }
+        self._dequantized_from: dict[Variable, Tensor | None] = {key: sources.get(last) for key, last in assignments}
+        self._narrowed: dict[Variable, Quantize] = {}
         self._initial: dict[Variable, Array] = {}
         self._before: dict[Variable, Node] = {}
         self._latest: dict[Variable, Node] = {}
@@ -77,7 +87,7 @@ class Variables:
             return self._latest[variable]
         initial = self._first_value(variable)
         if isinstance(variable, Tensor) or variable in self._assigned:
-            return self._declare(variable, initial)
+            return self._declare_narrowed(variable, initial) or self._declare(variable, initial)
         return self._latest.setdefault(variable, Node(Const(initial)))
 
     def claim(self, variable: Tensor, initial: Array) -> Node:
@@ -95,13 +105,28 @@ class Variables:
         self._latest[variable] = self._before[variable] = Node(Input(TensorType(initial.shape, initial.dtype)))
         return self._before[variable]
 
+    def _declare_narrowed(self, variable: Variable, initial: Array) -> Node | None:
+        """Make an int8 state for a float variable, if that holds every value that the variable will have."""
+        source = self._dequantized_from.get(variable)
+        if source is None or source.type != "int8" or source.scales.size != 1 or initial.dtype != FLOAT32:
+            return None
+        quant = tensors.graph_quant(source)
+        narrow, widen = Quantize(quant, INT8), Dequantize(quant)
+        values = np.append(widen.evaluate(EVERY_INT8), initial)
+        if widen.evaluate(narrow.evaluate(values)).tobytes() != values.tobytes():
+            return None
+        self._narrowed[variable] = narrow
+        self._latest[variable] = Node(widen, (self._declare(variable, narrow.evaluate(initial)),))
+        return self._latest[variable]
+
     def write(self, variable: Variable, value: Node) -> None:
         if self.is_initializing:
             if value.constant is None or variable in self._latest:
                 raise Blocked("it does not give a variable a constant before its first use. Initialize with constants.")
             self._initial[variable] = value.constant
             return
-        if before := self._before.get(variable):
+        if variable in self._before:
+            before = self._latest[variable]
             fits = (value.type.count, value.type.dtype) == (before.type.count, before.type.dtype)
             require(fits, f"it puts {value.type} in a variable of {before.type}")
         self._latest[variable] = value
@@ -118,6 +143,8 @@ class Variables:
     def states(self) -> tuple[State, ...]:
         def state(variable: Variable, before: Node) -> State:
             after = self._latest[variable]
+            if narrow := self._narrowed.get(variable):
+                after = after.inputs[0] if isinstance(after.op, Dequantize) else after.derive(narrow, after)
             if after.type != before.type:
                 after = after.derive(Reshape(before.type.shape), after)
             return State(variable.name, before, after, self._initial[variable])

@@ -179,6 +179,7 @@ BLOCKED = {
     "weights have a zero point": changed(lambda b: b.conv(image(b), 2), 1, "int8", zero_point=3),
     "weights are int16": changed(lambda b: b.conv(image(b, "int16"), 2), 1, "int16"),
     "bias is int64": changed(lambda b: b.conv(image(b), 2), 2, "int64"),
+    "needs an int64 bias": changed(lambda b: b.depthwise(image(b, "int16")), 2, "int32"),
     "int16 tensors have a zero point": lambda b: b.conv(image(b, "int16"), 2, zero_point=5),
     "hybrid": changed(lambda b: as_float(b, b.dense, image(b), 2), 1, "int8"),
     "window or stride is too large": lambda b: b.conv(image(b), 2, dilation=(2**30, 1)),

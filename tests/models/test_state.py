@@ -111,6 +111,18 @@ def test_variables_of_other_types(dtype):
     check_stream(b.finish(before))
 
 
+@pytest.mark.parametrize(("initial", "state_size"), [(0.0, 8), (0.123, 32)])
+def test_a_float_variable_between_quantized_layers_is_kept_as_int8_where_exact(initial, state_size):
+    b = Builder(8)
+    x = b.input((1, 8))
+    with call_once(b):
+        assign(b, "v", first := b.tensor(x.shape, "float32", data=[initial] * 8))
+    before = read(b, "v", first)
+    y = b.binary("SUB", x, b.quantize(before, 0.07), scale=0.09)
+    assign(b, "v", b.dequantize(y))
+    assert check_stream(b.finish(y, before)).manifest["state_size"] == state_size
+
+
 def test_a_variable_that_no_run_assigns_is_a_constant():
     b = Builder(8)
     x = b.input((1, 5))

@@ -71,6 +71,8 @@ def depthwise_conv_2d(call: Call) -> Node:
     # The stored depth multiplier may be 0, so the shapes decide.
     weights = read_weights(call, _WEIGHTS, 4)
     require(len(weights) == 1, "its weights do not start with an axis of size 1")
+    if call.output.type == "int16" and not sums_are_wide(call, _BIAS):
+        raise Blocked("its int16 input needs an int64 bias. Export it with the default bias type.")
     return _convolution(call, weights.transpose(3, 1, 2, 0), channel_axis=3)
 
 

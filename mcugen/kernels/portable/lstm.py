@@ -30,7 +30,7 @@ def sigmoid_lines() -> Array:
 
 @kernel(LstmCell, LstmHidden)
 def gates(op: LstmCell | LstmHidden, node: Node, target: Target) -> Iterator[Candidate]:
-    part, cycles, code_size = ("cell", 68, 260) if isinstance(op, LstmCell) else ("hidden", 45, 200)
+    part, cycles, code_size = ("cell", 66, 280) if isinstance(op, LstmCell) else ("hidden", 42, 200)
     yield Candidate(
         f"lstm {part}",
         f"portable/lstm/{part}",

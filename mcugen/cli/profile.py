@@ -62,4 +62,4 @@ def _print_profile(result: Mapping[str, Any]) -> None:
         )
         for index, layer in enumerate(result["layers"])
     ]
-    print_table(["#", "From", "Kernel", *numbers], rows, numeric=["#", *numbers])
+    print_table(["#", "From", "Kernel", *numbers], rows, numeric=["#", *numbers], spare=["Per MAC"])

@@ -73,7 +73,9 @@ def print_inspection(build: Build, report: dict[str, Any]) -> None:
         )
         for index, layer in enumerate(report["layers"])
     ]
-    print_table(["#", "From", "Kernel", "Output", *numbers], rows, numeric=["#", *numbers])
+    print_table(
+        ["#", "From", "Kernel", "Output", *numbers], rows, numeric=["#", *numbers], spare=["Output", "Constants"]
+    )
 
 
 def layer_title(layer: dict[str, Any]) -> str:

@@ -26,20 +26,28 @@ def print_facts(facts: Iterable[tuple[str, str]]) -> None:
         print(f"  {label:<11} {printable(text)}")
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], numeric: Collection[str] = ()) -> None:
-    """The columns named in `numeric` are set flush right."""
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], numeric: Collection[str] = (), spare: Sequence[str] = ()
+) -> None:
+    """The columns in `numeric` are set flush right. Those in `spare` are left out, in turn, on a narrow terminal."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    cells = [[f"{cell:,}" if isinstance(cell, int) else printable(str(cell)) for cell in row] for row in rows]
+    columns = {heading: column for heading, *column in zip(headings, *cells, strict=True)}
+    for heading in spare:
+        if sum(max(map(len, [name, *column])) + 2 for name, column in columns.items()) - 2 > console.width:
+            del columns[heading]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in headings:
+    for heading in columns:
         is_number = heading in numeric
         table.add_column(heading, justify="right" if is_number else "left", no_wrap=is_number, overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(f"{cell:,}" if isinstance(cell, int) else printable(str(cell))) for cell in row))
-    Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(table)
+    for row in zip(*columns.values(), strict=True):
+        table.add_row(*map(Text, row))
+    console.print(table)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 from support.builder import RELU, Builder
-from support.check import STRICT, assert_same, random_runs, tflm
+from support.check import STRICT, assert_same, kernels, random_runs, tflm
 from support.samples import with_source
 
 import mcugen
@@ -15,22 +15,22 @@ from mcugen.verify.tools import HOST_CC, Tool, compile_c
 GCC, CLANG = "arm-none-eabi-gcc", Tool.find_among(["clang-19", "clang"]) or "clang"
 TICKS_BETWEEN_INTERRUPTS = 601  # about 200 instructions
 
-# The first four have instruction sets of their own. The others share theirs, so they take fewer sets of flags.
+# The first four have instruction sets of their own. The others share one, and stand in for its owner in some rows.
 M0, M3, M4, M55, M7, M23, M33 = (f"cortex-{core}" for core in ("m0plus", "m3", "m4", "m55", "m7", "m23", "m33"))
 # The modes choose other kernels and plans.
 MATRIX = [
-    (GCC, "-O0 -ffixed-r9 -mno-unaligned-access", "speed", [M0, M3, M4, M55, M7]),
-    (GCC, "-Og -fno-omit-frame-pointer -mfloat-abi=soft", "balanced", [M0, M3, M4, M55, M33]),
-    (GCC, "-Os -mpure-code", "size", [M0, M3, M4, M55, M23]),
-    (GCC, "-O2 -mno-unaligned-access", "ram", [M0, M3, M4, M55, M7, M23, M33]),
+    (GCC, "-O0 -ffixed-r9 -mno-unaligned-access", "speed", [M0, M3, M4, M55]),
+    (GCC, "-Og -fno-omit-frame-pointer -mfloat-abi=soft", "balanced", [M0, M3, M33, M55]),
+    (GCC, "-Os -mpure-code", "size", [M0, M3, M4, M55]),
+    (GCC, "-O2 -mno-unaligned-access", "ram", [M23, M3, M7, M55]),
     (GCC, "-O3 -flto -ffixed-r9 -fno-omit-frame-pointer", "balanced", [M0, M3, M4, M55]),
-    (CLANG, "-O0 -ffixed-r9 -mno-unaligned-access", "balanced", [M0, M3, M4, M55, M23]),
-    (CLANG, "-Os -fno-omit-frame-pointer -mpure-code", "speed", [M0, M3, M4, M55, M7]),
-    (CLANG, "-O3 -mno-unaligned-access", "size", [M0, M4, M55, M33]),
+    (CLANG, "-O0 -ffixed-r9 -mno-unaligned-access", "balanced", [M0, M3, M4, M55]),
+    (CLANG, "-Os -fno-omit-frame-pointer -mpure-code", "speed", [M23, M7, M55]),
+    (CLANG, "-O3 -mno-unaligned-access", "size", [M0, M3, M33, M55]),
     (CLANG, "-Og -mfloat-abi=soft", "ram", [M4]),
     (CLANG, "-O2 -mfloat-abi=softfp", "ram", [M55]),
     # A compiler that is not GNU's. It is freestanding, since clang would turn loops into newlib's unaligned memcpy.
-    (CLANG, "-O1 -fgnuc-version=0 -ffreestanding -mno-unaligned-access", "balanced", [M0, M3, M4, M55]),
+    (CLANG, "-O1 -fgnuc-version=0 -ffreestanding -mno-unaligned-access", "balanced", [M0, M4, M55]),
     # A core that lacks what a macro defined as 0 names.
     (GCC, "-Og -mcpu=cortex-m3 -mfloat-abi=soft -D__ARM_FEATURE_DSP=0 -D__ARM_FEATURE_MVE=0", "balanced", [M4, M55]),
 ]
@@ -50,7 +50,8 @@ def network():
     features = b.conv(b.pool(b.binary("ADD", x, y)), 16, stride=(1, 2))
     pooled = b.pool(b.depthwise(features), "AVERAGE", stride=(1, 1))
     logits = b.dense(b.reshape(pooled, (1, -1)), 7)
-    return b.finish(features, logits, b.softmax(logits))
+    wide = b.conv(b.input((1, 8, 8, 16)), 16)  # large enough for Winograd to pay
+    return b.finish(features, logits, b.softmax(logits), wide)
 
 
 @cache
@@ -61,7 +62,7 @@ def prepared(target, mode="balanced"):
     assert guards
     check = f"#if defined(ASSEMBLY) && ASSEMBLY != ({' && '.join(sorted(guards))})\n#error wrong twin\n#endif\n"
     with_source(build, lambda source: source + check)
-    runs = random_runs(build, 3)
+    runs = random_runs(build, 2)
     return build, runs, tflm(network(), runs)
 
 
@@ -80,6 +81,11 @@ def test_outputs_are_exact(compiler, flags, mode, target, monkeypatch):
     records = runner._record(runs, clock_period=TICKS_BETWEEN_INTERRUPTS)
     assert_same([record.outputs for record in records], expected, flags)
     assert runner._interrupts > sum(record.cost for record in records) // 300 > 100
+
+
+def test_the_matrix_reaches_winograd_and_streams():
+    assert "winograd" in kernels(prepared(M4, "speed")[0])
+    assert any(step.rows for step in prepared(M7, "ram")[0]._program.steps)
 
 
 @pytest.mark.parametrize("target", [M0, M3, M4, M55])

@@ -77,6 +77,14 @@ def test_inspect_needs_no_tools_and_accounts_for_the_arena(cli, monkeypatch):
     assert all(layer["kernel"] in table and layer["kernel"] in page.text for layer in report["layers"])
 
 
+def test_a_narrow_terminal_loses_a_column_and_not_the_names(cli, monkeypatch):
+    assert " Constants " in cli("inspect", classifier()).out
+    monkeypatch.setenv("COLUMNS", "64")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    shown = cli("inspect", classifier()).out
+    assert "DEPTHWISE_CONV_2D #2" in shown and "Constants" not in shown
+
+
 def test_a_model_with_no_layers_has_reports_too(cli):
     b = Builder()
     model = b.finish(b.reshape(b.input((1, 4)), (2, 2)))

@@ -21,7 +21,7 @@ cflags_option = click.option(
 )
 timeout_option = click.option(
     "--timeout",
-    type=click.FloatRange(0, 86400, min_open=True),
+    type=click.IntRange(1),
     default=120,
     metavar="SECONDS",
     help="The longest that one run in QEMU may take. Default: 120.",

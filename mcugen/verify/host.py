@@ -1,8 +1,10 @@
 """Calls the generated C through cffi."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 
-from mcugen.errors import RunError
+from mcugen.errors import RunError, UsageError
 from mcugen.lower import Program
 from mcugen.verify.runner import Runner
 from mcugen.verify.tools import HOST_CC, compile_c, flag_list
@@ -22,6 +24,8 @@ class HostRunner(Runner):
 
         super().__init__(program, name, files, stepped)
         compiler, cflags = HOST_CC.find(), flag_list(cflags)
+        if re.search(r"-fsanitize=\S*address", " ".join(cflags)) and "asan" not in os.environ.get("LD_PRELOAD", ""):
+            raise UsageError("-fsanitize=address would stop Python. Start it with the ASan library in LD_PRELOAD.")
         flags = ["-std=c99", "-O1", "-fPIC", *cflags]
         model = compile_c(compiler, [*flags, "-c", self._sources.main], self._sources.model, cflags)
         link = [*flags, "-w", "-shared", "-Dmain=harness_main", "harness.c", "host.c", "model.o", "-lm"]

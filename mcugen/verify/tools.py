@@ -16,6 +16,7 @@ from mcugen.errors import RunError, ToolMissingError, UsageError
 from mcugen.verify import cache as code_cache
 
 _COMPILE_SECONDS = 600
+_LONGEST_WAIT = 1_000_000  # the system cannot wait much longer
 # Flags that name no file. With any other, the result could depend on something that the cache's key does not cover.
 _SELF_CONTAINED_FLAG = re.compile(r"-(?:[DUOWmg]|f(?!plugin|profile|auto)|std=|pedantic)[^,/\\]*")
 
@@ -76,6 +77,7 @@ TOOLS = (HOST_CC, ARM_CC, QEMU)
 
 
 def call(command: Sequence[str], folder: Path | None, timeout: float) -> subprocess.CompletedProcess[str]:
+    timeout = min(_LONGEST_WAIT, timeout)
     try:
         return subprocess.run(
             command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=timeout

@@ -166,6 +166,8 @@ def test_wrong_use_of_a_runner_is_explained():
         compiled(classifier(), "host").on_qemu()
     with pytest.raises(mcugen.UsageError, match="list of flags"):
         compiled(classifier()).on_host(cflags="-O2 -g")
+    with pytest.raises(mcugen.UsageError, match="LD_PRELOAD"):
+        compiled(classifier()).on_host(cflags=["-fsanitize=undefined,address"])
     with pytest.raises(mcugen.UsageError, match="whole tuple"):
         compiled(classifier()).on_host().dequantize([np.zeros(6)])
 

@@ -23,6 +23,7 @@ class Board:
     hard_float: bool
     vectors: int
     rom: int
+    rom_size: int
     ram: int
     ram_size: int
     note: str = ""  # how the board differs from the target
@@ -40,18 +41,19 @@ class Target:
 
 
 _MIB = 1 << 20
+_CODE_RAM = 4 * _MIB - 0x400  # of an MPS2 board, after the vectors
 
 
 def _mps2(machine: str, cpu: str, hard_float: bool = False, ram: int = 0x21000000, note: str = "") -> Board:
-    return Board(machine, cpu, hard_float, 0, 0x400, ram, 16 * _MIB, note)
+    return Board(machine, cpu, hard_float, 0, 0x400, _CODE_RAM, ram, 16 * _MIB, note)
 
 
 def _an505(cpu: str, hard_float: bool, note: str = "") -> Board:
-    return Board("mps2-an505", cpu, hard_float, 0x10000000, 0x10000400, 0x80000000, 16 * _MIB, note)
+    return Board("mps2-an505", cpu, hard_float, 0x10000000, 0x10000400, _CODE_RAM, 0x80000000, 16 * _MIB, note)
 
 
 def _an547(note: str = "") -> Board:
-    return Board("mps3-an547", "cortex-m55", True, 0, 0x60000000, 0x61000000, 16 * _MIB, note)
+    return Board("mps3-an547", "cortex-m55", True, 0, 0x60000000, 16 * _MIB, 0x61000000, 16 * _MIB, note)
 
 
 _V6 = Feature.THUMB1

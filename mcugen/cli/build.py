@@ -8,7 +8,7 @@ import click
 from mcugen.cli.group import commands
 from mcugen.cli.options import build_options, compile_model
 from mcugen.report.summary import print_summary
-from mcugen.report.terminal import warn
+from mcugen.report.terminal import progress, warn
 
 
 @commands.command()
@@ -18,7 +18,8 @@ from mcugen.report.terminal import warn
 @click.option("--library", is_flag=True, help="Lay the folder out as a library for PlatformIO and Arduino.")
 def build(output: Path | None, **options: Any) -> None:
     """Generate C from a model."""
-    result = compile_model(**options)
+    with progress("Compiling the model"):
+        result = compile_model(**options)
     folder = output or Path("generated", result.name)
     result.write(folder)
     print_summary(result, folder)

@@ -11,7 +11,6 @@ from mcugen.targets import Board
 from mcugen.verify.glue import Sources
 from mcugen.verify.tools import ARM_CC, call, compile_c, version
 
-_FLASH_BYTES = 4 << 20  # of the MPS2 boards. The MPS3 has as much as lies between its ROM and RAM addresses.
 _MACHINE_FLAG = re.compile(r"-m(cpu=|arch=|fpu=|float-abi=|(no-)?unaligned-access)")
 _LINK = ("-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections", "model.o", "-lm")
 _SECTION_ALLOCATED, _SECTION_NO_BITS = 2, 8
@@ -34,10 +33,7 @@ class ArmModel:
     def image(self) -> bytes:
         """With the harness, ready to run."""
         board = self._board
-        rom_size = (
-            board.ram - board.rom if board.machine.startswith("mps3") else _FLASH_BYTES - board.rom % _FLASH_BYTES
-        )
-        places = {"vectors_base": board.vectors, "rom_base": board.rom, "rom_size": rom_size}
+        places = {"vectors_base": board.vectors, "rom_base": board.rom, "rom_size": board.rom_size}
         places |= {"ram_base": board.ram, "ram_size": board.ram_size}
         symbols = (f"-Wl,--defsym={symbol}={value}" for symbol, value in places.items())
         return self._link(*symbols, "-T", "link.ld", "board.c", "harness.c")

@@ -32,7 +32,7 @@
 
 //: MG_BARRIER
 /* Keeps a loop from becoming a call of memcpy, which makes unaligned accesses whatever the flags. */
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #define MG_BARRIER() __asm__ volatile("" ::: "memory")
 #else
 #define MG_BARRIER() ((void)0)

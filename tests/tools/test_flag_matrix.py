@@ -29,8 +29,8 @@ MATRIX = [
     (CLANG, "-O3 -mno-unaligned-access", "size", [M0, M3, M33, M55]),
     (CLANG, "-Og -mfloat-abi=soft", "ram", [M4]),
     (CLANG, "-O2 -mfloat-abi=softfp", "ram", [M55]),
-    # A compiler that is not GNU's. It is freestanding, since clang would turn loops into newlib's unaligned memcpy.
-    (CLANG, "-O1 -fgnuc-version=0 -ffreestanding -mno-unaligned-access", "balanced", [M0, M4, M55]),
+    # A compiler that is not GNU's.
+    (CLANG, "-O1 -fgnuc-version=0 -mno-unaligned-access", "balanced", [M0, M4, M55]),
     # A core that lacks what a macro defined as 0 names.
     (GCC, "-Og -mcpu=cortex-m3 -mfloat-abi=soft -D__ARM_FEATURE_DSP=0 -D__ARM_FEATURE_MVE=0", "balanced", [M4, M55]),
 ]

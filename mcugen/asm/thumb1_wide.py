@@ -4,10 +4,11 @@ Every register counts as low. Long multiplies take up to seven cycles on that co
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from mcugen.asm.routine import Kind, Var
-from mcugen.asm.thumb1 import SIGNED_BYTE_ORDER, Operand, Thumb1
+from mcugen.asm.thumb1 import SIGNED_BYTE_ORDER, Thumb1
+from mcugen.asm.thumb1_base import Operand
 
 _HIGH_REGISTER = re.compile(r"\b(r8|r1\d|lr)\b")
 _LARGEST_IMMEDIATE = 4095
@@ -62,12 +63,6 @@ class Thumb1Wide(Thumb1):
         for offset, value in values.items():
             twin = f"{value.name} = (uint32_t)(int8_t){pointer.name}[{offset}];"
             self.emit(f"ldrsb {value.home}, [{pointer.home}, #{offset}]", twin, cycles=self._load_cycles())
-
-    def each_signed_byte(self, value: Var, pointer: Var) -> Iterator[None]:
-        for _ in range(4):
-            twin = f"{value.name} = (uint32_t)(int8_t)*{pointer.name}++;"
-            self.emit(f"ldrsb {value.home}, [{pointer.home}], #1", twin, cycles=self._load_cycles())
-            yield
 
     def load_signed_pair(self, first: Var, second: Var, pointer: Var, half: int) -> None:
         offsets = SIGNED_BYTE_ORDER[2 * half : 2 * half + 2]

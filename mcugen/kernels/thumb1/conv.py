@@ -72,7 +72,7 @@ class _Product:
                 code.store_row(sums, target, apart, width=self.finish.width)
             else:
                 code.store(sums[0], target, width=self.finish.width)
-                code.alu("add", target, apart)
+                code.add(target, apart)
                 code.store(sums[1], target, width=self.finish.width)
         return code
 
@@ -94,7 +94,7 @@ class _Product:
                     else:
                         code.multiply(a, a, w0)
                     code.multiply_add(a, b, w1, spend_a=True)
-                    code.alu("add", both, a)
+                    code.add(both, a)
                     if lift:
                         code.add_shifted(upper, a, "lsr", 16)
                     else:
@@ -105,7 +105,7 @@ class _Product:
             with code.scope():
                 biases = code.low("biases")
                 code.shift("lsl", biases, uppers[0], 16)
-                code.alu("add", biases, uppers[0])
+                code.add(biases, uppers[0])
                 for both, upper in zip(boths, uppers, strict=True):
                     code.move(both, biases)
                     code.move(upper, uppers[0])
@@ -125,76 +125,92 @@ class _Product:
         return sums
 
 
-def _copy_cycles(geometry: Geometry, patch: Patch, by_words: bool) -> float:
-    """The cost of staging one patch."""
-    return 50 + 30 * geometry.window.size[0] + 2 * patch.steps * (3 if by_words else 9)
+class _Layer:
+    """What all candidates for a node share."""
+
+    def __init__(self, op: Conv2D | Dense, node: Node, builder: type[Thumb1], pixel_step: int) -> None:
+        self.g = g = Geometry.of(node)
+        self.builder, self.filters, self.pixel_step = builder, op.filters, pixel_step
+        self.groups = op.groups if isinstance(op, Conv2D) else 1
+        self.patch = Patch.of(g, op.filters.weights.shape[-1])
+        self.matrix = np.zeros((op.filters.count, -(-self.patch.steps // 2) * 4), np.int8)
+        self.matrix[:, self.patch.slots.ravel()] = op.filters.matrix
+        # Two weights of -128 can give 32768, which a signed half cannot hold.
+        self.lifted = builder.HAS_MLA or bool((self.matrix.reshape(-1, 2) == -128).all(axis=1).any())
+        self.rows = g.rows(band_cycles=150) if self.groups == 1 else None
+        self.pixels = g.output.size.h * g.output.size.w
+        # About how many pixels are in a pair that touches the padding.
+        self.staged = self.pixels - len(g.inside(0)) * max(len(g.inside(1)) - g.clips(1), 0)
+        is_plain = g.window.taps == 1 and g.window.stride == (1, 1) and not self.staged
+        self.input_step = g.input.pixel_stride if is_plain else None
+
+    @property
+    def _row_copier(self) -> str | None:
+        """The helper that stages a row of a patch, if that row's bytes lie side by side."""
+        patch, depth = self.patch, self.patch.size[2]
+        if patch.strides[1:] != (depth, 1):
+            return None
+        by_words = all(stride % 4 == 0 for stride in (depth, *self.g.input.stride[:3]))
+        return "mg_copy_aligned" if by_words else "mg_copy_bytes"
+
+    def _routines(self, product: _Product, pairs: int, unroll: int) -> dict[str, tuple[Thumb1, float]]:
+        """Each with the number of its calls for one image and group."""
+        fours = self.pixels // 4 * (pairs == 2)
+        routines = {
+            "pack": (pack_pair(self.builder, self.patch, pairs, min(unroll, 4)), (self.pixels - self.staged) / 2)
+        }
+        if self.staged:
+            routines["pack_staged"] = pack_pair(self.builder, self.patch.staged, pairs, 2), self.staged / 2
+        if fours:
+            routines["four"] = product.routine(2, unroll, self.pixel_step * self.g.output.itemsize), fours
+        if 4 * fours < self.pixels or (self.rows and self.g.output.size.w % 4):
+            routines["two"] = product.routine(1, _SMALL_UNROLL, None), (self.pixels - 4 * fours + 1) // 2
+        return routines
+
+    def candidate(self, finish: Finish, pairs: int, unroll: int) -> Candidate:
+        g, steps, channels = self.g, self.patch.steps, self.filters.count // self.groups
+        channel_step = g.output.stride.c * g.output.itemsize
+        product = _Product(self.builder, finish, channels, steps, pairs * PAIR_BYTES, self.lifted, channel_step)
+        routines = self._routines(product, pairs, unroll)
+        staging = 50 + 30 * g.window.size[0] + steps * (6 if self._row_copier == "mg_copy_aligned" else 18)
+        cycles = sum(routine.call_cycles * calls for routine, calls in routines.values())
+        cycles += self.pixels * (12 if self.input_step else 30) + self.staged * staging
+        code_size = (90 if self.input_step else 210) + 350 * bool(self.staged) + 60 * (self.groups > 1)
+        stage_bytes = self.matrix.shape[1] if self.staged else 0
+        return Candidate(
+            f"{self.builder.NAME} pairs",
+            "thumb1/conv",
+            cycles=cycles * self.groups * g.output.size.n,
+            code_size=code_size + 100 * ({"four", "two"} <= routines.keys()),
+            context={
+                "g": g,
+                "patch": self.patch,
+                "product": product,
+                "pairs": pairs,
+                "groups": self.groups,
+                "input_step": self.input_step,
+                "pixel_step": self.pixel_step,
+                "stage_bytes": stage_bytes,
+                "copy": self._row_copier,
+            },
+            constants={"filters": product.pack(self.filters, self.matrix)},
+            routines={name: routine for name, (routine, _) in routines.items()},
+            scratch=steps * product.step_bytes + 2 * stage_bytes,
+            overlaps=g.overlaps(ahead=0) if self.groups == 1 else {},
+            rows=self.rows,
+        )
 
 
 @kernel(Conv2D, Dense, needs=Feature.THUMB1)
 def paired(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate]:
-    g, filters = Geometry.of(node), op.filters
-    groups = op.groups if isinstance(op, Conv2D) else 1
-    if not can_filter(op, node) or (pixel_step := g.output.pixel_stride) is None or is_one_row(op, node):
+    pixel_step = Geometry.of(node).output.pixel_stride
+    if not can_filter(op, node) or pixel_step is None:
         return
-    if isinstance(op, Conv2D) and can_slide(op, node):
+    if is_one_row(op, node) or (isinstance(op, Conv2D) and can_slide(op, node)):
         return
-    builder, depth = builder_for(target), filters.weights.shape[-1]
-    patch, width = Patch.of(g, depth), g.output.itemsize
-    matrix = np.zeros((filters.count, -(-patch.steps // 2) * 4), np.int8)
-    matrix[:, patch.slots.ravel()] = filters.matrix
-    # Two weights of -128 can give 32768, which a signed half cannot hold.
-    lifted = builder.HAS_MLA or bool((matrix.reshape(-1, 2) == -128).all(axis=1).any())
-    pixels, rows = g.output.size.h * g.output.size.w, g.rows(band_cycles=150) if groups == 1 else None
-    inside = len(g.inside(0)) * max(len(g.inside(1)) - g.clips(1), 0)
-    staged = pixels - inside if g.clips(0) or g.clips(1) else 0
-    in_runs = patch.strides[1:] == (depth, 1) and patch.slot_strides[1:] in ((depth, 1), (1, 0), (0, 1), (0, 0))
-    by_words = in_runs and all(stride % 4 == 0 for stride in (depth, *g.input.stride[:3], patch.slot_strides[0]))
-    stage_bytes = matrix.shape[1] if staged else 0
-    plain = g.window.taps == 1 and g.window.stride == (1, 1) and not staged
-    input_step = g.input.pixel_stride if plain else None
-
-    def candidate(finish: Finish, pairs: int, unroll: int) -> Candidate:
-        product = _Product(
-            builder, finish, filters.count // groups, patch.steps, pairs * PAIR_BYTES, lifted, g.output.stride.c * width
-        )
-        routines, calls = {"pack": pack_pair(builder, patch, pairs, min(unroll, 4))}, {"pack": (pixels - staged) / 2}
-        if staged:
-            routines["pack_staged"], calls["pack_staged"] = pack_pair(builder, patch.staged, pairs, 2), staged / 2
-        if pairs == 2:
-            routines["four"], calls["four"] = product.routine(2, unroll, pixel_step * width), pixels // 4
-        if pairs == 1 or pixels % 4 or (rows and g.output.size.w % 4):
-            routines["two"], calls["two"] = product.routine(1, _SMALL_UNROLL, None), -(-(pixels % 4) // 2)
-            calls["two"] += pixels // 4 * 2 * (pairs == 1)
-        cycles = sum(routine.call_cycles * calls[name] for name, routine in routines.items())
-        cycles += pixels * (12 if input_step else 30) + staged * _copy_cycles(g, patch, by_words)
-        panel_bytes = patch.steps * product.step_bytes
-        return Candidate(
-            f"{builder.NAME} pairs",
-            "thumb1/conv",
-            cycles=cycles * groups * g.output.size.n,
-            code_size=(150 if input_step else 260) + 300 * bool(staged) + 60 * (groups > 1) + 40 * len(routines),
-            context={
-                "g": g,
-                "patch": patch,
-                "product": product,
-                "pairs": pairs,
-                "groups": groups,
-                "input_step": input_step,
-                "pixel_step": pixel_step,
-                "panel_bytes": panel_bytes,
-                "stage_bytes": stage_bytes,
-                "copy": "mg_copy_aligned" if by_words else "mg_copy_bytes" if in_runs else None,
-            },
-            constants={"filters": product.pack(filters, matrix)},
-            routines=routines,
-            scratch=panel_bytes + 2 * stage_bytes,
-            overlaps=g.overlaps(ahead=0) if groups == 1 else {},
-            rows=rows,
-        )
-
-    options = filter_finishes(filters)
-    if pixels >= 4:
-        yield from (candidate(finish, 2, _FAST_UNROLL) for finish in options)
-        if patch.steps > 4 * _SMALL_UNROLL:
-            yield candidate(options[0], 2, _SMALL_UNROLL + 1)
-    yield candidate(options[-1], 1, _SMALL_UNROLL)
+    layer, finishes = _Layer(op, node, builder_for(target), pixel_step), filter_finishes(op.filters)
+    if layer.pixels >= 4:
+        yield from (layer.candidate(finish, 2, _FAST_UNROLL) for finish in finishes)
+        if layer.patch.steps > 4 * _SMALL_UNROLL:
+            yield layer.candidate(finishes[0], 2, _SMALL_UNROLL + 1)
+    yield layer.candidate(finishes[-1], 1, _SMALL_UNROLL)

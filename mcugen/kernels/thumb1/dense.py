@@ -4,13 +4,14 @@ A word holds the weights of four channels, each plus 128. Sum j collects input *
 is channel j's sum plus 256 times sum j + 1, which is taken off at the end.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from mcugen.asm.routine import Kind, Var
-from mcugen.asm.thumb1 import Thumb1
-from mcugen.fixedpoint import ints
+from mcugen.asm.thumb1 import SIGNED_BYTE_ORDER, Thumb1
+from mcugen.fixedpoint import Ints, ints
 from mcugen.ir import Array, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry
@@ -34,30 +35,38 @@ def _pack(filters: Filters, finish: Finish) -> Array:
     """For each four channels: their biases, their weights, and their finish's words. The last may have fewer."""
     records = []
     biases, table = filters.folded_bias - finish.origin, finish.table(filters.count)
+    unsigned = filters.matrix.T[_input_order(filters.matrix.shape[1])].view(np.uint8) ^ 0x80
     for first in range(0, filters.count, _LANES):
         chosen = slice(first, first + _LANES)
         bias = biases[chosen]
         starts = ints([sum(int(b) << 8 * k for k, b in enumerate(bias[j:])) % 2**32 for j in range(len(bias))])
         weights = np.zeros((filters.matrix.shape[1], _LANES), np.uint8)
-        weights[:, : len(bias)] = filters.matrix[chosen].T.view(np.uint8) ^ 0x80
+        weights[:, : len(bias)] = unsigned[:, chosen]
         records += [word_bytes(starts), weights.ravel(), table[chosen].ravel()]
     return np.concatenate(records)
 
 
-def _each_input(code: Thumb1, start: Var, count: int, unroll: int, use: Callable[[Var], None]) -> None:
-    """Inputs are read a word at a time, as far as whole words go."""
+def _input_order(count: int) -> Ints:
+    whole = np.arange(count // 4 * 4).reshape(-1, 4)
+    return ints([*whole[:, SIGNED_BYTE_ORDER].ravel(), *range(whole.size, count)])
+
+
+def _each_input(code: Thumb1, start: Var, count: int, unroll: int) -> Iterator[list[Var]]:
+    """Yields the inputs in `_input_order`: two at a time as far as whole words go, and then singly."""
     with code.scope():
         source = code.low("source", Kind.SOURCE)
         code.move(source, start)
         for _ in code.repeat(count // 4, unroll, source, 4):
-            with code.scope():
-                x = code.low("x")
-                for _ in code.each_signed_byte(x, source):
-                    use(x)
-        x = code.low("x")
+            for half in (0, 1):
+                with code.scope():
+                    pair = [code.low("x0"), code.low("x1")]
+                    code.load_signed_pair(pair[0], pair[1], source, half)
+                    yield pair
         for index in range(count % 4):
-            code.load_signed_bytes({index: x}, source, aligned=False)
-            use(x)
+            with code.scope():
+                last = code.low("x0")
+                code.load_signed_bytes({index: last}, source, aligned=False)
+                yield [last]
 
 
 class _Layer:
@@ -70,7 +79,8 @@ class _Layer:
         self.shared: Parameters = finish.share(code)
         total = code.low("excess")
         code.move(total, 0)
-        _each_input(code, self.inputs, self.depth, 1, lambda x: code.alu("add", total, x))
+        for x in chain.from_iterable(_each_input(code, self.inputs, self.depth, min(unroll, 2))):
+            code.add(total, x)
         code.shift("lsl", total, total, 7)
         self.excess = code.park(total, code.slot)
         if blocks := filters.count // _LANES:
@@ -85,26 +95,15 @@ class _Layer:
         with code.scope():
             sums = [code.high(f"sum{lane}") for lane in range(lanes)]
             code.load_words_anywhere(sums, self.weights)
-
-            @code.scope()
-            def accumulate(x: Var) -> None:
-                word = code.low("word")
-                code.load_words([word], self.weights)
-                for lane in range(1, lanes):
-                    with code.scope():
-                        shifted = code.low("shifted")
-                        code.shift("lsr", shifted, word, 8 * lane)
-                        code.multiply_add(sums[lane], shifted, x, spend_a=True)
-                code.multiply_add(sums[0], word, x, spend_a=True)
-
-            _each_input(code, self.inputs, self.depth, unroll, accumulate)
+            for inputs in _each_input(code, self.inputs, self.depth, unroll):
+                self._accumulate(sums, inputs)
             target, value = code.low("target", Kind.DESTINATION), code.low("value")
             code.move(target, self.output)
             for lane in range(lanes):
                 code.move(value, sums[lane])
                 if lane + 1 < lanes:
                     code.subtract_shifted(value, sums[lane + 1], 8)
-                code.alu("sub", value, self.excess)
+                code.subtract(value, self.excess)
                 self.finish.apply(
                     code, value, self.finish.at(self.weights, lane * self.finish.channel_bytes, self.shared)
                 )
@@ -112,6 +111,18 @@ class _Layer:
             if lanes == _LANES:
                 code.advance(self.weights, lanes * self.finish.channel_bytes)
                 code.offset(self.output, target, lanes * self.finish.width)
+
+    def _accumulate(self, sums: list[Var], inputs: list[Var]) -> None:
+        code = self.code
+        with code.scope():
+            words = [code.low(f"word{index}") for index in range(len(inputs))]
+            shifted = code.low("shifted")
+            code.load_words(words, self.weights)
+            for word, x in zip(words, inputs, strict=True):
+                for lane, total in enumerate(sums[1:], 1):
+                    code.shift("lsr", shifted, word, 8 * lane)
+                    code.multiply_add(total, shifted, x, spend_a=True)
+                code.multiply_add(sums[0], word, x, spend_a=True)
 
 
 @kernel(Conv2D, Dense, needs=Feature.THUMB1)
@@ -121,13 +132,13 @@ def one_row(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidat
     builder = builder_for(target)
     for finish in filter_finishes(op.filters):
         packed = _pack(op.filters, finish)
-        for unroll in (4, 1) if op.filters.matrix.shape[1] >= 8 else (1,):
+        for unroll in (6, 1) if op.filters.matrix.shape[1] >= 8 else (1,):
             code = _Layer(builder, op.filters, finish, unroll).code
             yield Candidate(
                 f"{builder.NAME} dense",
                 "thumb1/dense",
                 cycles=code.call_cycles + 10,
-                code_size=40,
+                code_size=24,
                 constants={"filters": packed},
                 routines={"multiply": code},
             )

@@ -4,6 +4,7 @@ Inputs lose their zero point as they are loaded, so padding is simply left out: 
 giving each kind of block a routine of its own.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -12,13 +13,14 @@ from typing import TypeAlias
 import numpy as np
 
 from mcugen.asm.routine import Kind, Var
-from mcugen.asm.thumb1 import LONGEST_LOOP_BYTES, Thumb1
+from mcugen.asm.thumb1 import Thumb1
+from mcugen.asm.thumb1_base import LONGEST_LOOP_BYTES
 from mcugen.ir import Array, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.thumb1.core import builder_for, can_filter
-from mcugen.kernels.thumb1.finish import Finish, filter_finishes, word_bytes
+from mcugen.kernels.thumb1.finish import Finish, Parameters, filter_finishes, word_bytes
 from mcugen.memory import Overlap
 from mcugen.ops.linear import Conv2D, Filters
 from mcugen.targets import Feature, Target
@@ -27,8 +29,9 @@ from mcugen.targets import Feature, Target
 Block: TypeAlias = tuple[tuple[tuple[int, int], ...], ...]
 
 _WEIGHTS_AT_ONCE = 3
+_WIDEST_BLOCK = 5  # sums lie in the high registers
 _MOST_BLOCK_TAPS = 80  # keeps a routine within the reach of a branch
-_MOST_KINDS = 8
+_MOST_KINDS = 8  # the template names each
 
 
 def _taps(g: Geometry, x: int) -> list[tuple[int, int]]:
@@ -59,7 +62,7 @@ class _Sweep:
 
     @staticmethod
     def of(g: Geometry, is_transposed: bool, width: int) -> "_Sweep | None":
-        if width * g.window.size[1] > _MOST_BLOCK_TAPS or not g.always_reads:
+        if not g.always_reads:
             return None
         columns = [_taps(g, x) for x in range(g.output.size.w)]
         blocks = []
@@ -91,16 +94,27 @@ class _Sweep:
         return np.hstack([bias, weights.view(np.uint8), finish.table(filters.count)])
 
 
+def _widths(g: Geometry) -> list[int]:
+    """A wide block for speed and a narrow one for size, each as narrow as it can be without more blocks in a row."""
+    columns, widest = g.output.size.w, min(_WIDEST_BLOCK, _MOST_BLOCK_TAPS // g.window.size[1])
+    return sorted({math.ceil(columns / math.ceil(columns / width)) for width in (widest, min(widest, 2)) if width})[
+        ::-1
+    ]
+
+
 def _sweeps(op: Conv2D, node: Node) -> list[_Sweep]:
     if op.filters.weights.shape[3] > 1 or op.groups == 1 or not can_filter(op, node):
         return []
     g = Geometry.of(node)
-    views = [(g, False), *([(g.transposed(), True)] if g.output.size.w == 1 or g.window.size[1] > 20 else [])]
-    sweeps = (
-        _Sweep.of(view, is_transposed, width)
-        for view, is_transposed in views
-        for width in sorted({min(width, view.output.size.w) for width in (4, 2)}, reverse=True)
-    )
+    views = [
+        (g, False),
+        *(
+            [(g.transposed(), True)]
+            if g.output.size.w == 1 or g.window.size[1] > _MOST_BLOCK_TAPS // _WIDEST_BLOCK
+            else []
+        ),
+    ]
+    sweeps = (_Sweep.of(view, is_transposed, width) for view, is_transposed in views for width in _widths(view))
     return [sweep for sweep in sweeps if sweep]
 
 
@@ -127,16 +141,19 @@ class _BlockRoutine:
                 target, value = code.low("target", Kind.DESTINATION), code.low("value")
                 code.move(target, output)
                 code.offset(output, target, g.output.stride.c * finish.width)
+                code.move(value, sums[0])
+                code.free(sums[0])
                 with finish.held(code, self.weights, shared) as words:
-
-                    def results() -> Iterator[Var]:
-                        for total in sums:
-                            code.move(value, total)
-                            finish.apply(code, value, words)
-                            yield value
-
-                    code.store_row(results(), target, g.output.stride.w * finish.width, width=finish.width)
+                    results = self._finished([value, *sums[1:]], finish, words)
+                    code.store_row(results, target, g.output.stride.w * finish.width, width=finish.width)
             code.advance(self.source, g.input.stride.c)
+
+    def _finished(self, sums: list[Var], finish: Finish, words: Parameters) -> Iterator[Var]:
+        """Each output in turn, in the first sum's register."""
+        for total in sums:
+            self.code.move(sums[0], total)
+            finish.apply(self.code, sums[0], words)
+            yield sums[0]
 
     def _sums(self) -> list[Var]:
         code, g, row_bytes = self.code, self.sweep.g, self.sweep.row_bytes
@@ -147,17 +164,17 @@ class _BlockRoutine:
             for total in sums:
                 code.move(total, index)
             code.move(index, 0)
+            place = code.slot if len(sums) == _WIDEST_BLOCK else code.high
             if self.rows:
                 skipped, used, rest = self.rows
-                end = code.high("rows_end", Kind.SOURCE)
-                code.alu("add", self.weights, skipped)
-                code.move(end, self.weights)
-                code.alu("add", end, used)
+                end = place("rows_end", Kind.SOURCE)
+                code.add(self.weights, skipped)
+                code.add_into(end, self.weights, used)
                 with code.until(self.weights, end, g.real_taps(0).mean()):
                     self._row(sums, index)
-                code.alu("add", self.weights, rest)
+                code.add(self.weights, rest)
             else:
-                with code.times(g.window.size[0], self.weights, row_bytes, code.high):
+                with code.times(g.window.size[0], self.weights, row_bytes, place):
                     self._row(sums, index)
                 code.advance(self.weights, self.sweep.filter_bytes - g.window.size[0] * row_bytes)
         return sums
@@ -209,7 +226,7 @@ def depthwise(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
                 f"{builder.NAME} depthwise",
                 "thumb1/depthwise",
                 cycles=row_cycles * g.output.size.h * g.output.size.n,
-                code_size=100 + 70 * len(sweep.runs),
+                code_size=20 + 70 * len(sweep.runs) + 12 * len(routines),
                 context={"g": g, "sweep": sweep, "kinds": list(blocks)},
                 constants={"filters": sweep.pack(op.filters, finish)},
                 routines={f"block{kind}": routine for kind, routine in enumerate(routines.values())},

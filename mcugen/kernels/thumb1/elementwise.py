@@ -85,7 +85,7 @@ def _add_by_tables(builder: type[Thumb1], op: Add, loop: Loop) -> tuple[Thumb1, 
                 code.advance(value, 128 + len(entries))
                 code.look_up(value, tables)
                 entries += terms.tolist()
-        code.alu("add", a, b)
+        code.add(a, b)
         code.free(b)
         finish.apply(code, a, shared)
     return code, word_bytes(ints(entries or [0]))

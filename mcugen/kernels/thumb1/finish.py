@@ -8,7 +8,8 @@ from typing import ClassVar, TypeAlias
 import numpy as np
 
 from mcugen.asm.routine import Var
-from mcugen.asm.thumb1 import Thumb1, word_at
+from mcugen.asm.thumb1 import Thumb1
+from mcugen.asm.thumb1_base import word_at
 from mcugen.fixedpoint import Ints, ints
 from mcugen.ir import Array
 from mcugen.kernels.thumb1.staircase import FRACTION_BITS, Staircase, find_staircase
@@ -143,7 +144,7 @@ class StaircaseFinish(Finish):
             if "adjustment" in words:
                 code.add_and_adjust(value, words["offset"], words["adjustment"])
             else:
-                code.alu("add", value, words["offset"])
+                code.add(value, words["offset"])
             code.shift("lsr", value, value, FRACTION_BITS)
             if "adjustment" in words:
                 code.advance(value, self.rescale.zero_point)

@@ -42,8 +42,7 @@ class _Fold:
         """Yields the total, for the body to turn into the output."""
         code = self.code
         end, first = code.high("end", Kind.DESTINATION), code.high("start")
-        code.move(end, self.output)
-        code.alu("add", end, self.count)
+        code.add_into(end, self.output, self.count)
         code.free(self.count)
         code.move(first, start)
         with code.until(self.output, end, self.inner.count), code.scope():
@@ -78,7 +77,7 @@ class _Fold:
                 code.advance(index, loops[0].strides[0] - _distance(loops[1:]))
 
     def add(self, total: Var, term: Var) -> None:
-        self.code.alu("add", total, term)
+        self.code.add(total, term)
 
     def keep_larger(self, total: Var, term: Var) -> None:
         with self.code.when(term, ">", total, 0.3, signed=True):

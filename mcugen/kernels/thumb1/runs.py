@@ -32,7 +32,7 @@ class Runs:
             f"{code.NAME} {name}",
             "thumb1/runs",
             cycles=(code.call_cycles + 10) * self.node.type.count / self.inner.count,
-            code_size=40 + 36 * len(self.outer.loops),
+            code_size=20 + 36 * len(self.outer.loops),
             context={"outer": self.outer, "inner": self.inner, "rows": self.rows, "has_tables": tables is not None},
             constants={} if tables is None else {"tables": tables},
             routines={"run": code},

@@ -5,7 +5,7 @@ may run into each other, and its upper half goes into `upper`. The first pixel's
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from mcugen.targets import Feature, Target
 _LIFT = 0x7F00  # brings any sum of two products, -32512 to 32768, into an unsigned half
 _FAST_UNROLL = 8
 _SMALL_UNROLL = 2
+_PACK_UNROLL = 4
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,7 @@ class _Layer:
         self.matrix[:, self.patch.slots.ravel()] = op.filters.matrix
         # Two weights of -128 can give 32768, which a signed half cannot hold.
         self.lifted = builder.HAS_MLA or bool((self.matrix.reshape(-1, 2) == -128).all(axis=1).any())
-        self.rows = g.rows(band_cycles=150) if self.groups == 1 else None
+        self.rows = g.rows() if self.groups == 1 else None
         self.pixels = g.output.size.h * g.output.size.w
         # About how many pixels are in a pair that touches the padding.
         self.staged = self.pixels - len(g.inside(0)) * max(len(g.inside(1)) - g.clips(1), 0)
@@ -156,11 +157,10 @@ class _Layer:
     def _routines(self, product: _Product, pairs: int, unroll: int) -> dict[str, tuple[Thumb1, float]]:
         """Each with the number of its calls for one image and group."""
         fours = self.pixels // 4 * (pairs == 2)
-        routines = {
-            "pack": (pack_pair(self.builder, self.patch, pairs, min(unroll, 4)), (self.pixels - self.staged) / 2)
-        }
+        pack = pack_pair(self.builder, self.patch, pairs, min(unroll, _PACK_UNROLL))
+        routines = {"pack": (pack, (self.pixels - self.staged) / 2)}
         if self.staged:
-            routines["pack_staged"] = pack_pair(self.builder, self.patch.staged, pairs, 2), self.staged / 2
+            routines["pack_staged"] = pack_pair(self.builder, self.patch.staged, pairs, _SMALL_UNROLL), self.staged / 2
         if fours:
             routines["four"] = product.routine(2, unroll, self.pixel_step * self.g.output.itemsize), fours
         if 4 * fours < self.pixels or (self.rows and self.g.output.size.w % 4):
@@ -176,6 +176,7 @@ class _Layer:
         cycles = sum(routine.call_cycles * calls for routine, calls in routines.values())
         cycles += self.pixels * (12 if self.input_step else 30) + self.staged * staging
         code_size = (90 if self.input_step else 210) + 350 * bool(self.staged) + 60 * (self.groups > 1)
+        ragged = routines["two"][0].call_cycles / 2 if "two" in routines and g.output.size.w % (2 * pairs) else 0
         stage_bytes = self.matrix.shape[1] if self.staged else 0
         return Candidate(
             f"{self.builder.NAME} pairs",
@@ -197,7 +198,7 @@ class _Layer:
             routines={name: routine for name, (routine, _) in routines.items()},
             scratch=steps * product.step_bytes + 2 * stage_bytes,
             overlaps=g.overlaps(ahead=0) if self.groups == 1 else {},
-            rows=self.rows,
+            rows=self.rows and replace(self.rows, band_cycles=100 + ragged),
         )
 
 

@@ -97,23 +97,17 @@ class _Sweep:
 def _widths(g: Geometry) -> list[int]:
     """A wide block for speed and a narrow one for size, each as narrow as it can be without more blocks in a row."""
     columns, widest = g.output.size.w, min(_WIDEST_BLOCK, _MOST_BLOCK_TAPS // g.window.size[1])
-    return sorted({math.ceil(columns / math.ceil(columns / width)) for width in (widest, min(widest, 2)) if width})[
-        ::-1
-    ]
+    blocks = (math.ceil(columns / width) for width in (widest, min(widest, 2)) if width)
+    return sorted({math.ceil(columns / count) for count in blocks}, reverse=True)
 
 
 def _sweeps(op: Conv2D, node: Node) -> list[_Sweep]:
     if op.filters.weights.shape[3] > 1 or op.groups == 1 or not can_filter(op, node):
         return []
     g = Geometry.of(node)
-    views = [
-        (g, False),
-        *(
-            [(g.transposed(), True)]
-            if g.output.size.w == 1 or g.window.size[1] > _MOST_BLOCK_TAPS // _WIDEST_BLOCK
-            else []
-        ),
-    ]
+    views = [(g, False)]
+    if g.output.size.w == 1 or _WIDEST_BLOCK * g.window.size[1] > _MOST_BLOCK_TAPS:
+        views.append((g.transposed(), True))
     sweeps = (_Sweep.of(view, is_transposed, width) for view, is_transposed in views for width in _widths(view))
     return [sweep for sweep in sweeps if sweep]
 

@@ -92,3 +92,10 @@ def test_a_sum_that_wraps_round_is_not_taken_for_constant():
     b = Exporter()
     y = b.conv(b.input((1, 4, 4, 3)), 3, (1, 1), bias=np.array([2**20, 0, 2**22]), scale=2e-7)
     assert shapes(b, b.conv(y, 2, (1, 1))) == [(3, 3), (2, 3)]
+
+
+def test_int16_channels_with_wide_sums():
+    b = Exporter()
+    x = b.input((1, 4, 4, 3), "int16", scale=0.001)
+    kept, dropped = (sparse(b, x, 6, [0, 3], bias) for bias in (2**26, -(2**26)))
+    assert shapes(b, kept, b.conv(dropped, 2)) == [(6, 3), (4, 3), (2, 4)]

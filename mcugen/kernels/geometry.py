@@ -12,6 +12,8 @@ from mcugen.kernels.candidate import RowReads, Rows
 from mcugen.memory import Overlap
 from mcugen.ops.window import NHWC, Window, WindowOp, reorder
 
+MOST_TRACED_PIXELS = 1 << 20  # overlaps are worked out pixel by pixel, and no microcontroller holds more
+
 
 def transposed(window: Window) -> Window:
     return Window(*((columns, rows) for rows, columns in astuple(window)))
@@ -126,7 +128,7 @@ class Geometry:
 
         So `ahead` is 0 if a patch is copied before its pixel is written, and 1 if it is read in place.
         """
-        if not self.is_nhwc:
+        if not self.is_nhwc or self.output.pixels > MOST_TRACED_PIXELS:
             return {}
         pixels, pixel_bytes = self.output.pixels, self.output.size.c * self.output.itemsize
         written = np.minimum(np.arange(pixels) + ahead, pixels) * pixel_bytes

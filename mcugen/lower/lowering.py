@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from mcugen.errors import BudgetError
+from mcugen.errors import BudgetError, ModelError
 from mcugen.ir import Graph
 from mcugen.lower.goal import Goal
 from mcugen.lower.placement import Placement
@@ -20,6 +20,7 @@ _MOST_PLACEMENTS = 4
 _FLASH_PRICES = 15  # each is the last one times _FLASH_PRICE_STEP
 _FLASH_PRICE_STEP = 2.5
 _LAYERS_NAMED = 6
+_MOST_RAM = 1 << 30  # the C indexes with int32_t
 # Below these sizes, saving a share of a memory is worth little: no part is chosen for it.
 _SMALL_FLASH = 16_384
 _SMALL_RAM = 2048
@@ -37,12 +38,21 @@ def _flash(program: Program) -> int:
     return program.constant_size + program.code_size
 
 
+def _check_addressable(timeline: Timeline) -> None:
+    alive = (timeline.alive(range(time, time + 1)) for time in range(len(timeline.nodes)))
+    if max(timeline.alive(range(0)), *alive, 0) + timeline.storage.state_size > _MOST_RAM:
+        raise ModelError(
+            "the tensors that are alive at once are too large: the limit is 1 GiB. Make the model smaller."
+        )
+
+
 class _Lowering:
     def __init__(self, graph: Graph, target: Target, goal: Goal) -> None:
         self.target, self.goal = target, goal
         self.thorough = goal.max_ram is not None or goal.optimize == "ram"
         self.graph = stand_upright(graph) if self.thorough else graph
         self.timeline = Timeline(self.graph, assign_storage(self.graph, goal.external_ports))
+        _check_addressable(self.timeline)
         self.search = Search(self.timeline, target, _FULL_EFFORT if self.thorough else _QUICK_EFFORT)
         # Percentages need a size of the model that no choice changes.
         smallest = [min(units, key=lambda unit: unit.flash) for units in self.search.singles]

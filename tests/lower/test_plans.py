@@ -127,3 +127,9 @@ def test_channel_first_and_one_dimensional_models_stream(target):
     signal = b.conv(b.depthwise(x, size=(1, 3)), 4, size=(1, 3), stride=(1, 2))
     build = check(b.finish(image, signal), target, on=("host",) if target == "host" else ("qemu",), optimize="ram")
     assert build.manifest["arena_size"] < 20 * 18 * 40 * 0.6
+
+
+def test_tensors_beyond_the_reach_of_an_index_are_refused():
+    b = Builder()
+    with pytest.raises(mcugen.ModelError, match="limit is 1 GiB"):
+        mcugen.compile(b.finish(*(b.quantize(b.input((1, 2**27)), 0.1) for _ in range(20))), target="cortex-m4")

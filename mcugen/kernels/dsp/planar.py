@@ -117,8 +117,8 @@ def _candidate(upright: Geometry, plane: _Plane, records: Array, padding: int) -
     bands = math.ceil(g.output.size.h / plane.band)
     scratch = plane.rows_for(plane.band) * plane.slide.pitch
     overlaps = {}
-    if g.input.size.c == g.output.size.c and upright.is_nhwc and (g is upright or bands == 1):
-        lead = 0 if bands * g.output.size.n == 1 else upright.overlaps(ahead=0)[0].lead
+    if g.input.size.c == g.output.size.c and (g is upright or bands == 1) and (by_pixel := upright.overlaps(ahead=0)):
+        lead = 0 if bands * g.output.size.n == 1 else by_pixel[0].lead
         overlaps = {0: Overlap(lead, period=g.input.size.c)}
     halo = max(window.extent[0] - window.stride[0], 0) * (2.3 * g.input.size.w + 7)
     return Candidate(

@@ -20,7 +20,7 @@ from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.dsp.conv import is_tunable
 from mcugen.kernels.dsp.epilogue import Form, halfwords, plan_epilogue, words
 from mcugen.kernels.dsp.multiply import split_loop
-from mcugen.kernels.geometry import Axes, Geometry
+from mcugen.kernels.geometry import MOST_TRACED_PIXELS, Axes, Geometry
 from mcugen.kernels.registry import kernel
 from mcugen.memory import Overlap
 from mcugen.ops.linear import Conv2D
@@ -89,7 +89,7 @@ def winograd(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
 
 def _overlaps(g: Geometry) -> dict[int, Overlap]:
     """A tile is written, at the earliest, before the next one is read."""
-    if not g.is_nhwc:
+    if not g.is_nhwc or g.output.pixels > MOST_TRACED_PIXELS:
         return {}
     size = g.output.size
     y, x = (np.minimum(np.arange(0, count, 2), count - 2) for count in (size.h, size.w))

@@ -11,7 +11,7 @@ from mcugen.ir import INT8, Array, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.helium.groups import Group
-from mcugen.kernels.helium.lines import along_rows
+from mcugen.kernels.helium.lines import orientations
 from mcugen.kernels.helium.product import Product
 from mcugen.kernels.helium.requantize import Requantizer
 from mcugen.kernels.helium.strip import Strip
@@ -64,6 +64,7 @@ class _Layer:
     """The pixels of each line are computed in blocks. A line is a row, or all pixels where `flat` gives its steps."""
 
     original: Geometry
+    oriented: Geometry  # as a strip sees it
     filters: Filters
     groups: int
     requantizer: Requantizer
@@ -72,8 +73,7 @@ class _Layer:
     def strip(self) -> Strip | None:
         if is_contiguous(self.original, self.groups):
             return None
-        geometry = along_rows(self.original)
-        return Strip(geometry, geometry.input.size.c // self.groups)
+        return Strip(self.oriented, self.oriented.input.size.c // self.groups)
 
     @property
     def geometry(self) -> Geometry:
@@ -211,8 +211,10 @@ class _Layer:
 
 
 def linear_candidates(geometry: Geometry, filters: Filters, groups: int = 1) -> Iterator[Candidate]:
-    if requantizer := Requantizer.for_filters(filters):
-        layer = _Layer(geometry, filters, groups, requantizer)
+    if not (requantizer := Requantizer.for_filters(filters)):
+        return
+    for oriented in [geometry] if is_contiguous(geometry, groups) else orientations(geometry):
+        layer = _Layer(geometry, oriented, filters, groups, requantizer)
         steps = -(-filters.matrix.shape[1] // VECTOR_BYTES)
         styles = ((min(width, layer.line), min(unroll, max(steps - 2, 1))) for width, unroll in _STYLES)
         for width, unroll in dict.fromkeys(styles):

@@ -17,7 +17,7 @@ from mcugen.ir import INT8, Array, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.helium.groups import Group, GroupReader
-from mcugen.kernels.helium.lines import along_rows
+from mcugen.kernels.helium.lines import orientations
 from mcugen.kernels.helium.requantize import Requantizer
 from mcugen.kernels.registry import kernel
 from mcugen.memory import Overlap
@@ -221,7 +221,11 @@ def depthwise(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
     original = Geometry.of(node)
     if not original.real_taps(1).any() or not (requantizer := Requantizer.for_filters(op.filters)):
         return
-    geometry = along_rows(original)
+    for geometry in orientations(original):
+        yield from _candidate(op, original, geometry, requantizer)
+
+
+def _candidate(op: Conv2D, original: Geometry, geometry: Geometry, requantizer: Requantizer) -> Iterator[Candidate]:
     whole, rest = divmod(op.groups, _BLOCK)
     shapes = {"main": (_BLOCK, whole), "rest": (rest, 1)}
     parts = {name: (_Block(geometry, size, requantizer), n) for name, (size, n) in shapes.items() if size * n}

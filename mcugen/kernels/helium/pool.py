@@ -14,7 +14,7 @@ from mcugen.ir import INT8, Node, TensorType, limits
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry, Image
 from mcugen.kernels.helium.convolution import linear_candidates
-from mcugen.kernels.helium.lines import along_rows
+from mcugen.kernels.helium.lines import orientations
 from mcugen.kernels.helium.requantize import Requantizer, hold_clamp
 from mcugen.kernels.registry import kernel
 from mcugen.ops.linear import Filters
@@ -131,10 +131,14 @@ def pool(op: MaxPool2D | AveragePool2D, node: Node, target: Target) -> Iterator[
         or {original.input.stride.c, original.output.stride.c} != {1}
     ):
         return
-    average = isinstance(op, AveragePool2D)
     if isinstance(op, AveragePool2D) and (op.rounding_offset or op.window.taps > _MOST_AVERAGED):
         return
-    geometry = along_rows(original)
+    for geometry in orientations(original):
+        yield from _pool(op, original, geometry)
+
+
+def _pool(op: AveragePool2D | MaxPool2D, original: Geometry, geometry: Geometry) -> Iterator[Candidate]:
+    average = isinstance(op, AveragePool2D)
     fold = _Fold(geometry, "vadd", 4, 0) if average else _Fold(geometry, "vmax", 1, op.low)
 
     def prepare(b: Helium) -> Callable[[Var, Var], None]:

@@ -65,8 +65,9 @@ class Thumb1Base(Routine):
     @contextmanager
     def _temporary(self) -> Iterator[str]:
         """A low register that the twin does not need."""
-        with self.scope():
-            yield self._allocate(f"temporary{len(self._live)}", Kind.WORD, self.LOW).home
+        register = self._allocate(f"temporary{len(self._live)}", Kind.WORD, self.LOW)
+        yield register.home
+        self.free(register)
 
     @contextmanager
     def _reading(self, operand: Operand, among: Sequence[str]) -> Iterator[str]:

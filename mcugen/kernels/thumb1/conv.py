@@ -24,7 +24,8 @@ from mcugen.ops.linear import Conv2D, Dense, Filters
 from mcugen.targets import Feature, Target
 
 _LIFT = 0x7F00  # brings any sum of two products, -32512 to 32768, into an unsigned half
-_FAST_UNROLL = 8
+_FAST_UNROLL = 8  # words of weights
+_SHORT_UNROLL = 3  # as far as a conditional branch reaches
 _SMALL_UNROLL = 2
 _PACK_UNROLL = 4
 
@@ -211,7 +212,7 @@ def paired(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate
         return
     layer, finishes = _Layer(op, node, builder_for(target), pixel_step), filter_finishes(op.filters)
     if layer.pixels >= 4:
-        yield from (layer.candidate(finish, 2, _FAST_UNROLL) for finish in finishes)
-        if layer.patch.steps > 4 * _SMALL_UNROLL:
-            yield layer.candidate(finishes[0], 2, _SMALL_UNROLL + 1)
+        yield layer.candidate(finishes[0], 2, _FAST_UNROLL)
+        is_long = layer.patch.steps > 4 * _SHORT_UNROLL
+        yield from (layer.candidate(finish, 2, _SHORT_UNROLL) for finish in (finishes if is_long else finishes[1:]))
     yield layer.candidate(finishes[-1], 1, _SMALL_UNROLL)

@@ -84,9 +84,9 @@ class Routine:
     @contextmanager
     def scope(self) -> Iterator[None]:
         """Frees the registers that are taken inside it."""
-        before = set(self._live.values())
+        before = dict(self._live)
         yield
-        self.free(*(set(self._live.values()) - before))
+        self.free(*(variable for home, variable in self._live.items() if before.get(home) is not variable))
 
     def _allocate(self, name: str, kind: Kind, among: Sequence[str]) -> Var:
         assert all(variable.name != name for variable in self._live.values()), f"{name} is in use"

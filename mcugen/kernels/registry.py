@@ -1,5 +1,6 @@
 """The table of kernels."""
 
+import importlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
@@ -13,7 +14,8 @@ from mcugen.targets import Feature, Target
 Kernel: TypeAlias = Callable[[Any, Node, Target], Iterable[Candidate]]
 K = TypeVar("K", bound=Kernel)
 
-_TIERS = (Feature.HELIUM, Feature.DSP, Feature.THUMB2, Feature.THUMB1, Feature.NONE)
+# The most specialised first. A family is imported when a node first reaches it.
+_FAMILIES = {Feature.HELIUM: "helium", Feature.DSP: "dsp", Feature.THUMB1: "thumb1", Feature.NONE: "portable"}
 _KERNELS: dict[Feature, list[tuple[tuple[type[Op], ...], Kernel]]] = defaultdict(list)
 
 
@@ -21,6 +23,7 @@ def kernel(*ops: type[Op], needs: Feature = Feature.NONE) -> Callable[[K], K]:
     """Register `function(op, node, target)` for these operators and their subclasses."""
 
     def register(function: K) -> K:
+        assert needs in _FAMILIES
         _KERNELS[needs].append((ops, function))
         return function
 
@@ -29,7 +32,8 @@ def kernel(*ops: type[Op], needs: Feature = Feature.NONE) -> Callable[[K], K]:
 
 def propose(node: Node, target: Target) -> list[Candidate]:
     """The candidates of the most specialised family that has any."""
-    for tier in filter(target.has, _TIERS):
+    for tier in filter(target.has, _FAMILIES):
+        importlib.import_module(f"mcugen.kernels.{_FAMILIES[tier]}")
         kernels = (function for ops, function in _KERNELS[tier] if isinstance(node.op, ops))
         if candidates := [candidate for function in kernels for candidate in function(node.op, node, target)]:
             return candidates

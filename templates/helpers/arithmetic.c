@@ -15,7 +15,18 @@ MG_INLINE uint32_t mg_ror(uint32_t value, int bits) { return value >> bits | val
 
 //: mg_high_mul
 /* The high word of 2 * a * b, with ties rounded up. */
-MG_INLINE int32_t mg_high_mul(int32_t a, int32_t b) { return (int32_t)(((int64_t)a * b + 0x40000000) >> 31); }
+MG_INLINE int32_t mg_high_mul(int32_t a, int32_t b)
+{
+#if defined(__thumb__) && !defined(__thumb2__)
+    /* Thumb-1 has no 64-bit multiply, and four products of halves beat the library's. */
+    const int32_t a_low = a & 0xffff, b_low = b & 0xffff, a_high = a >> 16, b_high = b >> 16;
+    const int32_t first = a_high * b_low + (int32_t)((uint32_t)a_low * (uint32_t)b_low >> 16);
+    const int32_t second = b_high * a_low + (first & 0xffff) + 0x4000;
+    return (int32_t)(2 * (uint32_t)(a_high * b_high + (first >> 16)) + (uint32_t)(second >> 15));
+#else
+    return (int32_t)(((int64_t)a * b + 0x40000000) >> 31);
+#endif
+}
 
 //: mg_rounding_shift
 /* Divides by 2^right, with ties rounded away from zero. */

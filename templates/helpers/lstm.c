@@ -51,6 +51,10 @@ MG_INLINE int32_t mg_shift_product(int32_t product, int right)
 /* mg_multiply with a right shift, for a product of two 16-bit values. It has a bit to spare, so it can be doubled. */
 MG_INLINE int32_t mg_scale_product(int32_t product, int32_t multiplier, int right)
 {
+#if defined(__thumb__) && !defined(__thumb2__)
+    const int32_t high = mg_high_mul(product, multiplier);
+#else
     const int32_t high = (int32_t)(((int64_t)(2 * product) * multiplier + 0x80000000) >> 32);
+#endif
     return (high + (product >> 31) + ((int32_t)1 << (right - 1))) >> right;
 }

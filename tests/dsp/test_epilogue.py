@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from mcugen.fixedpoint import ints, wrap32
 from mcugen.ir import INT8
-from mcugen.kernels.dsp.epilogue import plan_epilogue, sum_range
+from mcugen.kernels.dsp.epilogue import plan_epilogue
 from mcugen.kernels.dsp.one_shift import fit_one_shift
+from mcugen.kernels.sums import sum_range
 from mcugen.ops.linear import Filters
 from mcugen.ops.rescale import Rescale
 

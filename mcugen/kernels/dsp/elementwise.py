@@ -1,43 +1,19 @@
 """ADD, SUB, MUL and PRELU of int8 tensors."""
 
 from collections.abc import Iterator
-from itertools import product
 
-import numpy as np
-
-from mcugen.fixedpoint import INT32_MAX, ints
 from mcugen.ir import INT8, Node
 from mcugen.kernels.candidate import Candidate
+from mcugen.kernels.linear_sum import LinearSum, find_linear_sum
 from mcugen.kernels.loops import Nest, broadcast_strides
 from mcugen.kernels.pointwise import pointwise_overlaps, pointwise_rows
 from mcugen.kernels.registry import kernel
 from mcugen.ops.arithmetic import Prelu
-from mcugen.ops.elementwise import EVERY_INT8, Add, Mul
+from mcugen.ops.elementwise import Add, Mul
 from mcugen.ops.rescale import Rescale
 from mcugen.targets import Feature, Target
 
 _LARGEST_RIGHT_SHIFT = 22  # the zero point, shifted by this much, still fits beside the product
-_NUDGES = (0, -1, 1)
-
-
-def fit_line(op: Add) -> tuple[int, int, int, int] | None:
-    """(p, q, offset, right) such that clamp((p * a + q * b + offset) >> right) is exact for all 65,536 pairs."""
-    rescale = op.rescale
-    exact = ints(op.evaluate(EVERY_INT8[:, None], EVERY_INT8[None, :]))
-    to_output = float(rescale.multipliers[0]) * 2.0 ** (int(rescale.shifts[0]) - 31 + op.headroom)
-    slopes = [addend.sign * addend.multiplier * 2.0 ** (addend.shift - 31) * to_output for addend in op.addends]
-    right = 31 - int(256 * (abs(slopes[0]) + abs(slopes[1])) + 130).bit_length()
-    above, below = exact > rescale.low, exact < rescale.high
-    if right < 1 or not above.any() or not below.any():
-        return None
-    for nudges in product(_NUDGES, repeat=2):
-        p, q = (round(slope * 2**right) + nudge for slope, nudge in zip(slopes, nudges, strict=True))
-        sums = p * ints(EVERY_INT8)[:, None] + q * ints(EVERY_INT8)
-        gaps = (exact << right) - sums
-        offset = int(gaps[above].max())
-        if offset < gaps[below].min() + (1 << right) and np.abs(sums + offset).max() <= INT32_MAX:
-            return p, q, offset, right
-    return None
 
 
 def _fits(rescale: Rescale, bits: int) -> bool:
@@ -53,7 +29,7 @@ def _is_int8(node: Node) -> bool:
 def add(op: Add, node: Node, target: Target) -> Iterator[Candidate]:
     if not _is_int8(node):
         return
-    if line := fit_line(op):
+    if line := find_linear_sum(op):
         yield from _candidates("add by a line", node, 8, line)
     elif _fits(op.rescale, 9 + op.headroom) and all(addend.shift <= 0 for addend in op.addends):
         yield from _candidates("add smmlar", node, 18)
@@ -68,10 +44,10 @@ def mul(op: Mul, node: Node, target: Target) -> Iterator[Candidate]:
 @kernel(Prelu, needs=Feature.DSP)
 def prelu(op: Prelu, node: Node, target: Target) -> Iterator[Candidate]:
     if _is_int8(node) and op.sign == 1 and _fits(op.above, 8) and _fits(op.below, 16):
-        yield from _candidates("prelu smmlar", node, 16)
+        yield from _candidates("prelu smmlar", node, 18)
 
 
-def _candidates(name: str, node: Node, instructions: int, line: tuple[int, ...] | None = None) -> Iterator[Candidate]:
+def _candidates(name: str, node: Node, instructions: int, line: LinearSum | None = None) -> Iterator[Candidate]:
     nest = Nest.over(node.type.shape, [broadcast_strides(tensor.type) for tensor in (*node.inputs, node)])
     rows = pointwise_rows(node)
     for unroll in (False, True):
@@ -79,7 +55,7 @@ def _candidates(name: str, node: Node, instructions: int, line: tuple[int, ...] 
             name,
             "dsp/arithmetic",
             cycles=(instructions + (1.5 if unroll else 4)) * node.type.count,
-            code_size=24 + 20 * len(nest.loops) + instructions * (19 if unroll else 3),
+            code_size=24 + 20 * len(nest.loops) + instructions * (22 if unroll else 5),
             context={"nest": nest, "rows": rows, "line": line, "unroll": unroll},
             overlaps=pointwise_overlaps(node),
             rows=rows,

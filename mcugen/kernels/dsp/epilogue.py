@@ -13,6 +13,7 @@ from mcugen.asm.dsp import Dsp
 from mcugen.asm.routine import Var
 from mcugen.fixedpoint import INT32_MAX, Ints, ints
 from mcugen.ir import INT8, Array, limits
+from mcugen.kernels.sums import sum_range
 from mcugen.ops.linear import Filters
 
 
@@ -88,14 +89,6 @@ class Epilogue:
     @property
     def is_uniform(self) -> bool:
         return bool((self.scales == self.scales[0]).all())
-
-
-def sum_range(filters: Filters) -> tuple[Ints, Ints]:
-    """The least and the greatest sum of each channel, with its bias, over all int8 inputs."""
-    positive = np.maximum(filters.matrix, 0).sum(axis=1, dtype=np.int64)
-    negative = np.minimum(filters.matrix, 0).sum(axis=1, dtype=np.int64)
-    bias = filters.folded_bias
-    return bias - 128 * positive + 127 * negative, bias + 127 * positive - 128 * negative
 
 
 def plan_epilogue(filters: Filters, gain: int, most_gain: int | None = None) -> Epilogue | None:

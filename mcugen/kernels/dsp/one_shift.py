@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from mcugen.fixedpoint import INT32_MAX, ints
-from mcugen.kernels.dsp.epilogue import Epilogue, sum_range
+from mcugen.kernels.dsp.epilogue import Epilogue
+from mcugen.kernels.sums import sum_range
 from mcugen.ops.linear import Filters
 
 _LARGEST_SHIFT = 22  # keeps the 64-bit arithmetic below from overflowing

@@ -12,8 +12,8 @@ from mcugen.asm.routine import Kind, Var
 from mcugen.fixedpoint import ints
 from mcugen.ir import INT8, Node
 from mcugen.kernels.candidate import Candidate
-from mcugen.kernels.helium.linear_sum import LinearSum, find_linear_sum
 from mcugen.kernels.helium.requantize import Requantizer, hold_clamp
+from mcugen.kernels.linear_sum import LinearSum, find_linear_sum
 from mcugen.kernels.loops import Loop, Nest, broadcast_strides
 from mcugen.kernels.pointwise import pointwise_overlaps, pointwise_rows
 from mcugen.kernels.registry import kernel

@@ -16,6 +16,7 @@ from mcugen.asm.helium import Helium
 from mcugen.asm.routine import Var
 from mcugen.fixedpoint import INT32_MAX, Ints, doubling_high_mul, ints, rounding_shift, wrap32
 from mcugen.ir import INT8, INT16, DType, limits
+from mcugen.kernels.sums import sum_range
 from mcugen.ops.linear import Filters
 from mcugen.ops.rescale import Rescale
 
@@ -63,10 +64,8 @@ class Requantizer:
         """For sums of raw int8 inputs."""
         if filters.weights.dtype != INT8:
             return None
-        matrix = filters.matrix
-        positive, negative = (part.sum(axis=1, dtype=np.int64) for part in (matrix.clip(0), matrix.clip(None, 0)))
-        lowest, highest = 127 * negative - 128 * positive, 127 * positive - 128 * negative
-        return Requantizer.of(filters.rescale, filters.folded_bias, lowest, highest)
+        bias, (least, greatest) = filters.folded_bias, sum_range(filters)
+        return Requantizer.of(filters.rescale, bias, least - bias, greatest - bias)
 
     @cached_property
     def shared(self) -> dict[str, int]:

@@ -10,7 +10,7 @@ from mcugen.asm.thumb1 import Thumb1
 from mcugen.fixedpoint import ints
 from mcugen.ir import INT8, Array, Node
 from mcugen.kernels.candidate import Candidate
-from mcugen.kernels.helium.linear_sum import LinearSum, find_linear_sum
+from mcugen.kernels.linear_sum import LinearSum, find_linear_sum
 from mcugen.kernels.loops import Loop, broadcast_strides
 from mcugen.kernels.pointwise import pointwise_overlaps, pointwise_rows
 from mcugen.kernels.registry import kernel

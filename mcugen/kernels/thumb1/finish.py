@@ -12,6 +12,7 @@ from mcugen.asm.thumb1 import Thumb1
 from mcugen.asm.thumb1_base import word_at
 from mcugen.fixedpoint import Ints, ints
 from mcugen.ir import Array
+from mcugen.kernels.sums import sum_range
 from mcugen.kernels.thumb1.staircase import FRACTION_BITS, Staircase, find_staircase
 from mcugen.ops.linear import Filters
 from mcugen.ops.rescale import Rescale
@@ -165,10 +166,7 @@ def finishes(rescale: Rescale, least: Ints, most: Ints) -> list[Finish]:
 
 
 def filter_finishes(filters: Filters) -> list[Finish]:
-    matrix, rescale = filters.matrix, filters.rescale
-    gains, losses = (part.sum(axis=1, dtype=np.int64) for part in (np.maximum(matrix, 0), np.minimum(matrix, 0)))
-    low, high = -128 - filters.input_zero_point, 127 - filters.input_zero_point
-    least, most = filters.bias + gains * low + losses * high, filters.bias + gains * high + losses * low
+    rescale, (least, most) = filters.rescale, sum_range(filters)
     if rescale.is_uniform:
         return finishes(rescale.channels([0]), least.min(keepdims=True), most.max(keepdims=True))
     return finishes(rescale, least, most)

@@ -10,6 +10,7 @@ from mcugen.lower.program import Program, Space, Step
 
 _FIXED_CODE = 48
 _SHARED_HELPERS = 300
+_HELPERS_PER_FUNCTION = 40
 _CALL_CODE = 4
 _ARGUMENT_CODE = 5
 _ROUTINE_FRAME = 20
@@ -57,7 +58,7 @@ def code_size(program: Program) -> int:
     arguments = sum(len(layer.node.inputs) + len(layer.candidate.constants) + 2 for layer in program.layers)
     return (
         _FIXED_CODE
-        + min(_SHARED_HELPERS, 60 * len(functions))
+        + min(_SHARED_HELPERS, _HELPERS_PER_FUNCTION * len(functions))
         + sum(candidate.code_size + streamed * _STREAMED_LAYER_CODE for candidate, streamed in functions)
         + sum(size + _ROUTINE_FRAME for size in routines.values())
         + _CALL_CODE * len(program.layers)

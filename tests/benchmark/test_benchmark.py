@@ -1,0 +1,67 @@
+"""Guards speed, the estimate of code size, and the time of a build.
+
+After a deliberate change, `PYTHONPATH=tests python tests/benchmark/test_benchmark.py` records new counts.
+"""
+
+import json
+import time
+from functools import cache
+from pathlib import Path
+
+import pytest
+from support.builder import RELU, Builder
+from support.check import assert_same, random_runs, tflm
+from support.networks import NETWORKS
+
+import mcugen
+from mcugen.verify.glue import run_function
+
+RECORD = Path(__file__).with_name("instructions.json")
+CASES = [(name, target) for target in ("cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55") for name in NETWORKS]
+
+
+@cache
+def measure(name, target):
+    model = NETWORKS[name]()
+    build = mcugen.compile(model, target=target)
+    runner, runs = build.on_qemu(), random_runs(build, 2)[:1]
+    assert_same(runner.run_many(runs), tflm(model, runs), target)
+    flash = runner._model.flash_size(run_function(build._program, build.name), f"{build.name}_reset")
+    return build.manifest, runner.instructions, flash
+
+
+@pytest.mark.parametrize(("name", "target"), CASES)
+def test_instructions_rise_by_two_percent_at_most(name, target):
+    assert measure(name, target)[1] <= 1.02 * json.loads(RECORD.read_text())[f"{name} on {target}"]
+
+
+@pytest.mark.parametrize(("name", "target"), CASES)
+def test_the_estimate_of_code_is_at_or_just_above_the_linked_size(name, target):
+    manifest, _, flash = measure(name, target)
+    code = flash - manifest["constant_size"]
+    assert code <= manifest["code_size_estimate"] <= 1.3 * code
+
+
+def chain(operators):
+    b = Builder()
+    x = b.input((1, 6, 6, 8))
+    for index in range(operators // 4):
+        y = b.conv(b.depthwise(x, activation=RELU, scale=0.05), 8, size=(1, 1), scale=0.05)
+        x = b.pool(b.binary("ADD", x, y, scale=0.05 + index * 1e-5), size=(2, 2), stride=(1, 1), padding=0)
+    return b.finish(x)
+
+
+def test_ten_times_the_operators_take_fifteen_times_as_long_at_most():
+    def seconds(model):
+        started = time.process_time()
+        mcugen.compile(model, target="cortex-m4")
+        return time.process_time() - started
+
+    short, long = chain(200), chain(2000)
+    seconds(chain(4))  # loads the templates
+    assert seconds(long) <= 15 * seconds(short)
+
+
+if __name__ == "__main__":
+    counts = {f"{name} on {target}": measure(name, target)[1] for name, target in CASES}
+    RECORD.write_text(json.dumps(counts, indent=1) + "\n")

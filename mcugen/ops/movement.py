@@ -7,6 +7,8 @@ import numpy as np
 
 from mcugen.ir import Array, Op, Shape, TensorType, require
 
+MOST_PARTS = 16  # of one Concat: each is an argument of its C function, and so takes stack
+
 
 @dataclass(frozen=True, eq=False)
 class Reshape(Op):

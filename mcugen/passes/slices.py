@@ -3,10 +3,8 @@
 from itertools import accumulate
 
 from mcugen.ir import Graph, Node, Op, Shape, rewrite
-from mcugen.ops.movement import Concat, Pad, Slice, Take, keeps_everything
+from mcugen.ops.movement import MOST_PARTS, Concat, Pad, Slice, Take, keeps_everything
 from mcugen.passes.pipeline import Pass, PassContext
-
-_MOST_PARTS = 16  # a join grows no further by taking in others
 
 
 class FuseSlices(Pass):
@@ -46,7 +44,7 @@ def _join(node: Node, op: Concat, is_private: list[bool]) -> Node | None:
         return node.inputs[0]
     inner = {part for part, private in zip(node.inputs, is_private, strict=True) if private and _same_join(part, op)}
     parts = [piece for part in node.inputs for piece in (part.inputs if part in inner else [part])]
-    return node.derive(op, *parts, absorbing=inner) if inner and len(parts) <= _MOST_PARTS else None
+    return node.derive(op, *parts, absorbing=inner) if inner and len(parts) <= MOST_PARTS else None
 
 
 def _same_join(node: Node, op: Concat) -> bool:

@@ -1,4 +1,4 @@
-"""Guards speed, the estimate of code size, and the time of a build.
+"""Guards speed, stack, the estimate of code size, and the time of a build.
 
 After a deliberate change, `PYTHONPATH=tests python tests/benchmark/test_benchmark.py` records new counts.
 """
@@ -10,36 +10,51 @@ from pathlib import Path
 
 import pytest
 from support.builder import RELU, Builder
-from support.check import assert_same, random_runs, tflm
+from support.check import assert_same, litert, random_runs, tflm
 from support.networks import NETWORKS
 
 import mcugen
-from mcugen.verify.glue import run_function
+from mcugen.api.profile import profile
 
 RECORD = Path(__file__).with_name("instructions.json")
 CASES = [(name, target) for target in ("cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55") for name in NETWORKS]
 
 
+def exact_profile(model, target, oracle=tflm):
+    build = mcugen.compile(model, target=target)
+    runs = random_runs(build, 2)[:1]
+    assert_same(build.on_qemu().run_many(runs), oracle(model, runs), target)
+    return build.manifest | profile(build, runs[0], (), 120, lambda stage: None)
+
+
 @cache
 def measure(name, target):
-    model = NETWORKS[name]()
-    build = mcugen.compile(model, target=target)
-    runner, runs = build.on_qemu(), random_runs(build, 2)[:1]
-    assert_same(runner.run_many(runs), tflm(model, runs), target)
-    flash = runner._model.flash_size(run_function(build._program, build.name), f"{build.name}_reset")
-    return build.manifest, runner.instructions, flash
+    return exact_profile(NETWORKS[name](), target)
 
 
 @pytest.mark.parametrize(("name", "target"), CASES)
 def test_instructions_rise_by_two_percent_at_most(name, target):
-    assert measure(name, target)[1] <= 1.02 * json.loads(RECORD.read_text())[f"{name} on {target}"]
+    assert measure(name, target)["instructions"] <= 1.02 * json.loads(RECORD.read_text())[f"{name} on {target}"]
 
 
 @pytest.mark.parametrize(("name", "target"), CASES)
 def test_the_estimate_of_code_is_at_or_just_above_the_linked_size(name, target):
-    manifest, _, flash = measure(name, target)
-    code = flash - manifest["constant_size"]
-    assert code <= manifest["code_size_estimate"] <= 1.3 * code
+    figures = measure(name, target)
+    code = figures["flash_size"] - figures["constant_size"]
+    assert code <= figures["code_size_estimate"] <= 1.3 * code
+
+
+@pytest.mark.parametrize(("name", "target"), CASES)
+def test_the_stack_stays_small(name, target):
+    assert measure(name, target)["stack_size"] < 512
+
+
+def test_the_stack_stays_small_in_a_join_of_many_parts():
+    b = Builder()
+    x = b.input((1, 4, 4, 4))
+    parts = [b.conv(x, 3, size=(1, 1), scale=0.1, zero_point=0) for _ in range(70)]
+    figures = exact_profile(b.finish(b.concat(parts, 3)), "cortex-m4", litert)  # TFLite Micro joins ten at most
+    assert figures["stack_size"] < 512
 
 
 def chain(operators):
@@ -63,5 +78,5 @@ def test_ten_times_the_operators_take_fifteen_times_as_long_at_most():
 
 
 if __name__ == "__main__":
-    counts = {f"{name} on {target}": measure(name, target)[1] for name, target in CASES}
+    counts = {f"{name} on {target}": measure(name, target)["instructions"] for name, target in CASES}
     RECORD.write_text(json.dumps(counts, indent=1) + "\n")

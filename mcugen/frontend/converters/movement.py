@@ -7,6 +7,7 @@ import tflite
 
 from mcugen.fixedpoint import round_half_away
 from mcugen.frontend.call import ANY_TYPE, Call, converts
+from mcugen.frontend.joining import join
 from mcugen.frontend.scaling import (
     refuse_fused_activation,
     require_same_quantization,
@@ -15,7 +16,7 @@ from mcugen.frontend.scaling import (
 from mcugen.frontend.tensors import Blocked
 from mcugen.ir import FLOAT32, INT8, Node, Shape, require
 from mcugen.ops.elementwise import EVERY_INT8, broadcast_shape
-from mcugen.ops.movement import Concat, Pad, Slice, Take, Transpose
+from mcugen.ops.movement import Pad, Slice, Take, Transpose
 
 _LONGEST_INDEXED_AXIS = 1 << 20
 
@@ -132,16 +133,11 @@ def _rescale_part(call: Call, index: int) -> Node:
     return call.lookup(table.astype(INT8), call.input(index))
 
 
-def _join(call: Call, parts: list[Node], axis: int) -> Node:
-    parts = [part for part in parts if part.type.count] or parts[:1]
-    return parts[0] if len(parts) == 1 else call.emit(Concat(axis), *parts)
-
-
 @converts("CONCATENATION", types=ANY_TYPE, options="any axis; uint8 inputs may differ in scale")
 def concatenation(call: Call) -> Node:
     refuse_fused_activation(call)
     parts = _parts(call)
-    return _join(call, parts, call.axis(call.option("Axis"), parts[0].type.rank))
+    return join(call, call.axis(call.option("Axis"), parts[0].type.rank), parts)
 
 
 @converts("PACK", types=ANY_TYPE, options="any axis")
@@ -149,4 +145,4 @@ def pack(call: Call) -> Node:
     parts = _parts(call)
     axis = call.axis(call.option("Axis"), parts[0].type.rank + 1)
     shapes = [(*part.type.shape[:axis], 1, *part.type.shape[axis:]) for part in parts]
-    return _join(call, list(map(call.reshape, parts, shapes)), axis)
+    return join(call, axis, list(map(call.reshape, parts, shapes)))

@@ -3,7 +3,7 @@
 from mcugen.ir.evaluate import Evaluator
 from mcugen.ir.graph import Graph, Node, Origin, Port, State
 from mcugen.ir.op import Const, Input, Op, ShapeError, require
-from mcugen.ir.rewrite import Rule, rewrite
+from mcugen.ir.rewrite import Rule, rebuild, rewrite, with_ends
 from mcugen.ir.types import (
     BOOL,
     FLOAT32,
@@ -46,7 +46,9 @@ __all__ = [
     "State",
     "TensorType",
     "limits",
+    "rebuild",
     "require",
     "rewrite",
     "row_major_strides",
+    "with_ends",
 ]

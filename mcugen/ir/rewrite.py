@@ -14,15 +14,28 @@ def rewrite(graph: Graph, rule: Rule) -> Graph:
 
     `node` already reads the replacements of its inputs. `original` is its twin in `graph`, for asking about users.
     """
-    new: dict[Node, Node] = {}
-    for original in graph.nodes:
-        inputs = tuple(new[source] for source in original.inputs)
+
+    def make(original: Node, inputs: tuple[Node, ...]) -> Node:
         node = original if inputs == original.inputs else Node(original.op, inputs, original.origins)
-        new[original] = rule(node, original) or node
+        return rule(node, original) or node
+
+    return rebuild(graph, make)
+
+
+def rebuild(graph: Graph, make: Callable[[Node, tuple[Node, ...]], Node]) -> Graph:
+    """`make(original, new_inputs)` gives each node's replacement, so an operator need not fit its new inputs."""
+    new: dict[Node, Node] = {}
+    for node in graph.nodes:
+        new[node] = make(node, tuple(new[source] for source in node.inputs))
+    return with_ends(graph, new.__getitem__, new.__getitem__)
+
+
+def with_ends(graph: Graph, source: Callable[[Node], Node], result: Callable[[Node], Node]) -> Graph:
+    """The graph with a replacement for each node that it starts from, and for each that it computes."""
     return replace(
         graph,
-        inputs=tuple(replace(port, node=new[port.node]) for port in graph.inputs),
-        outputs=tuple(replace(port, node=new[port.node]) for port in graph.outputs),
-        states=tuple(replace(state, current=new[state.current], next=new[state.next]) for state in graph.states),
-        unused=tuple(new[node] for node in graph.unused),
+        inputs=tuple(replace(port, node=source(port.node)) for port in graph.inputs),
+        outputs=tuple(replace(port, node=result(port.node)) for port in graph.outputs),
+        states=tuple(replace(state, current=source(state.current), next=result(state.next)) for state in graph.states),
+        unused=tuple(map(result, graph.unused)),
     )

@@ -6,9 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from mcugen.ir import Const, Graph, Node, Op, Origin, Shape
+from mcugen.ir import Const, Graph, Node, Op, Origin, Shape, with_ends
 from mcugen.ops.movement import Reshape, Transpose
-from mcugen.passes.rebuild import with_results
 from mcugen.passes.views import View, inverse, permuted
 
 _MOST_ORIGINS = 12  # enough for a report, and it keeps long chains linear
@@ -112,7 +111,11 @@ def rewrite_chains(graph: Graph, step: Step, result: Callable[[Chain, Writer], C
         else:
             chain = step(node, operands, writer)
         held[node] = chain or Chain.of(writer.apply(node, node.op, operands))
-    return with_results(graph, lambda node: writer.node(result(held[node], writer) if result else held[node]))
+
+    def written(node: Node) -> Node:
+        return writer.node(result(held[node], writer) if result else held[node])
+
+    return with_ends(graph, lambda source: source, written)
 
 
 def _emit(op: Op, source: Node, chain: Chain) -> Node:

@@ -8,6 +8,7 @@ from mcugen.fixedpoint import ints
 from mcugen.ir import Array, Graph, Node, Op
 from mcugen.ops.linear import Conv2D, Dense, Filters
 from mcugen.passes.channels import (
+    MOST_CHANNELS,
     channel_count,
     has_channels_last,
     joins_channels,
@@ -27,7 +28,8 @@ class RemoveConstantChannels(Pass):
     name = "remove-constant-channels"
 
     def run(self, graph: Graph, context: PassContext) -> Graph:
-        return _Pruner(graph).run()
+        is_too_wide = any(channel_count(node) > MOST_CHANNELS for node in graph.nodes)
+        return graph if is_too_wide else _Pruner(graph).run()
 
 
 class _Pruner:

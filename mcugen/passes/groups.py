@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mcugen.ir import Array, Const, Graph, Node, Op
+from mcugen.ir import Array, Const, Graph, Node, Op, rebuild
 from mcugen.ops.linear import Conv2D, Dense
 from mcugen.ops.movement import Reshape, Slice, keeps_everything
 from mcugen.passes.channels import (
@@ -17,7 +17,6 @@ from mcugen.passes.channels import (
     picked_channels,
     tied_inputs,
 )
-from mcugen.passes.rebuild import rebuild
 from mcugen.passes.regions import Partition
 from mcugen.passes.slices import picking
 

@@ -13,7 +13,6 @@ from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
 from mcugen.ops.pool import Pool2D
 from mcugen.ops.window import WindowOp
 from mcugen.passes.channels import (
-    MOST_CHANNELS,
     channel_count,
     has_channels_last,
     joins_channels,
@@ -49,7 +48,7 @@ def channel_ranges(graph: Graph) -> dict[Node, Range]:
     """For int8 and int16 tensors."""
     ranges: dict[Node, Range] = {}
     for node in graph.nodes:
-        if node.type.dtype in (INT8, INT16) and node.type.count and channel_count(node) <= MOST_CHANNELS:
+        if node.type.dtype in (INT8, INT16) and node.type.count:
             known = all(source in ranges for source in node.inputs)
             ranges[node] = _range(node, [ranges[source] for source in node.inputs]) if known else _anything(node)
     return ranges

@@ -4,9 +4,11 @@ A block whose first line is a comment with a file's name is saved as that file. 
 is part of what the commands before it print.
 """
 
+import pkgutil
 import re
 import shutil
 import textwrap
+import tomllib
 
 import numpy as np
 import pytest
@@ -14,7 +16,9 @@ from support.programs import DIGITS, ROOT, delay_line, shell
 
 import mcugen
 
-PAGES = ["docs/c-interface.md", "docs/integration.md", "docs/exporting.md", "docs/migrating.md", "examples/README.md"]
+C_PAGES = ["docs/c-interface.md", "docs/integration.md"]
+WALKS = ["README.md", *C_PAGES, "docs/exporting.md", "docs/migrating.md", "docs/performance.md"]
+ALL_PAGES = ["README.md", "examples/README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
 
 
 def follow(page, folder):
@@ -33,10 +37,10 @@ def follow(page, folder):
     assert printed is not None
 
 
-@pytest.mark.parametrize("page", PAGES[:-1])
+@pytest.mark.parametrize("page", WALKS)
 def test_the_page_works(tmp_path, page):
-    for name in ("digits.tflite", "model.tflite"):
-        shutil.copy(DIGITS, tmp_path / name)
+    for name in ("digits", "model", "kws_ref_model", "pretrainedResnet_quant", "vww_96_int8"):
+        shutil.copy(DIGITS, tmp_path / f"{name}.tflite")
     (tmp_path / "kws.tflite").write_bytes(delay_line(np.ones(40, np.int8)))
     array = ", ".join(map(hex, DIGITS.read_bytes()))
     (tmp_path / "model_data.cc").write_text(f"alignas(16) const unsigned char g_model[] = {{{array}}};\n")
@@ -45,10 +49,10 @@ def test_the_page_works(tmp_path, page):
 
 def test_the_examples_work(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("build", "__pycache__"))
-    follow(PAGES[-1], tmp_path / "examples")
+    follow("examples/README.md", tmp_path / "examples")
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", ALL_PAGES)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text()):
         target = (ROOT / page).parent / path if path else ROOT / page
@@ -58,11 +62,24 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
+def test_the_readme_leads_to_every_page():
+    linked = "".join((ROOT / page).read_text() for page in ("README.md", "docs/architecture.md"))
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"{page.name})" not in linked] == []
+
+
+def test_the_architecture_has_the_layers_that_import_linter_holds():
+    (contract, *_) = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    rows = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/architecture.md").read_text(), re.M)
+    assert [row.replace("`", "").replace(",", " |") for row in rows] == contract["layers"]
+    modules = {module.name for module in pkgutil.iter_modules(mcugen.__path__)} - {"__main__"}
+    assert modules == set(" | ".join(contract["layers"]).split(" | "))
+
+
 @pytest.mark.parametrize("ports", ["arena", "external"])
 def test_every_public_name_is_documented(ports):
     files = mcugen.compile(DIGITS, target="host", name="name", ports=ports, selftest=True).files
     names = re.findall(r"\b(?:name|NAME)_\w*[^\W_]\b", files["name.h"] + files["selftest/name_selftest.h"])
-    text = "".join((ROOT / page).read_text() for page in PAGES[:2]).replace("digits_", "name_")
+    text = "".join((ROOT / page).read_text() for page in C_PAGES).replace("digits_", "name_")
     general = {
         re.sub(r"DIM\d", "DIM0", name).replace("output0", "input0").replace("OUTPUT0", "INPUT0") for name in names
     }

@@ -254,7 +254,7 @@ class Helium(Thumb2):
         )
 
     def lanewise(self, mnemonic: str, result: Var, a: Var, b: Var, lane: int = 4) -> None:
-        """vadd, vqadd, vsub, vmul or vqrdmulh, where b may be a scalar; or vmax, vmin or vshl."""
+        """vadd, vqadd, vsub, vmul or vqrdmulh, where b may be a scalar; or vmax, vmin, vmulh or vshl."""
         kind = "i" if mnemonic in ("vadd", "vsub", "vmul") else "s"
         operand = b.name if b.home in _VECTORS else f"MG_SPLAT({b.name}, {lane})"
         self.emit(

@@ -8,12 +8,17 @@ from mcugen.asm.routine import Kind, Routine, Var
 # mnemonic: (bytes, the twin's expression for the value at `{}`)
 _LOADS = {
     "ldr": (4, "mg_load32({})"),
-    "ldrh": (2, "mg_load16({})"),
-    "ldrsh": (2, "(uint32_t)(int16_t)mg_load16({})"),
+    "ldrsh": (2, "(uint32_t)*(const int16_t *)(const void *)({})"),
     "ldrb": (1, "*({})"),
     "ldrsb": (1, "(uint32_t)(int8_t)*({})"),
 }
-_STORES = {"str": (4, "mg_store32({}, {});"), "strh": (2, "mg_store16({}, {});"), "strb": (1, "*({}) = (uint8_t){};")}
+# A tensor's halfwords have the processor's own byte order. Those that are read again as words are little-endian.
+_STORES = {
+    "str": (4, "mg_store32({}, {});"),
+    "strh": (2, "*(int16_t *)(void *)({}) = (int16_t){};"),
+    "strh_lane": (2, "mg_store16({}, {});"),
+    "strb": (1, "*({}) = (uint8_t){};"),
+}
 _OPERATORS = {"add": "+", "sub": "-", "and": "&", "orr": "|", "eor": "^"}
 _LARGEST_OFFSET = 4095
 _LARGEST_STEP = 255
@@ -85,7 +90,8 @@ class Thumb2(Routine):
         width, statement = _STORES[op]
         operand, pointer, update = self._address(base, offset, step)
         size = self._access_size(op, width, value, base, offset, step)
-        self.emit(f"{op} {value.home}, {operand}", statement.format(pointer, value.name) + update, size)
+        twin = statement.format(pointer, value.name) + update
+        self.emit(f"{op.removesuffix('_lane')} {value.home}, {operand}", twin, size)
 
     def store_all(self, values: Sequence[tuple[Var, int]], base: Var, step: int, op: str) -> None:
         """Store each value at its offset, the first at 0, and advance `base` by `step`."""
@@ -166,12 +172,18 @@ class Thumb2(Routine):
         self.emit(f"{'s' if signed else 'u'}sat {result.home}, #{bits}, {operand}", statement)
 
     def limit(self, value: Var, bound: int, *, lower: bool) -> None:
-        """Clamp on one side, to a bound from -255 to 255."""
+        """Clamp on one side. A bound beyond -255 to 255 takes a spare register."""
         condition = "lt" if lower else "gt"
         twin = f"{value.name} = (uint32_t)mg_{'max' if lower else 'min'}((int32_t){value.name}, {bound});"
-        self.emit(f"cmp {value.home}, #{bound}", twin)
-        self.emit(f"it {condition}", "", 2)
-        self.emit(f"mov{condition} {value.home}, #{bound}", "")
+        with self.scope():
+            operand = f"#{bound}"
+            if abs(bound) > 255:
+                operand = self._allocate("bound", Kind.WORD, self.REGISTERS).home
+                self.emit(f"movw {operand}, #{max(bound, ~bound)}", "")
+                self.emit(f"mvn {operand}, {operand}" if bound < 0 else "", "")
+            self.emit(f"cmp {value.home}, {operand}", twin)
+            self.emit(f"it {condition}", "", 2)
+            self.emit(f"mov{condition} {value.home}, {operand}", "")
 
     def mul(self, result: Var, a: Var, b: Var) -> None:
         self.emit(f"mul {result.home}, {a.home}, {b.home}", f"{result.name} = {a.name} * {b.name};")

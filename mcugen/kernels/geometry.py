@@ -48,6 +48,15 @@ class Image:
         return self.stride == row_major_strides(self.size)
 
     @property
+    def byte_stride(self) -> Axes:
+        return Axes(*(step * self.itemsize for step in self.stride))
+
+    def as_bytes(self) -> "Image":
+        """Each byte of an element becomes a channel. The channels must be neighbours, or bytes already."""
+        assert 1 in (self.stride.c, self.itemsize)
+        return Image(self.size._replace(c=self.size.c * self.itemsize), self.byte_stride._replace(c=self.stride.c), 1)
+
+    @property
     def pixels(self) -> int:
         return self.size.n * self.size.h * self.size.w
 

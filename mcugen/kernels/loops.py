@@ -39,7 +39,7 @@ class Nest:
         if not self.loops:
             return self, [(0,) * operands]
         last = self.loops[-1]
-        steps = max(count for count in range(1, most + 1) if last.count % count == 0)
+        steps = largest_divisor(last.count, most)
         wider = Loop(last.counter, last.count // steps, tuple(stride * steps for stride in last.strides))
         offsets = [tuple(stride * step for stride in last.strides) for step in range(steps)]
         return Nest(self.loops[:-1] + (wider,) * (wider.count > 1)), offsets
@@ -49,3 +49,7 @@ def broadcast_strides(tensor: TensorType) -> Shape:
     return tuple(
         stride * (size > 1) for size, stride in zip(tensor.shape, row_major_strides(tensor.shape), strict=True)
     )
+
+
+def largest_divisor(count: int, most: int) -> int:
+    return max(divisor for divisor in range(1, most + 1) if count % divisor == 0)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mcugen import fixedpoint
 from mcugen.fixedpoint import Ints, ints
@@ -79,7 +80,7 @@ class Addend:
     shift: int
     sign: int = 1
 
-    def apply(self, values: Array, headroom: int) -> Ints:
+    def apply(self, values: ArrayLike, headroom: int) -> Ints:
         widened = (ints(values) - self.zero_point) << headroom
         return self.sign * fixedpoint.multiply(widened, self.multiplier, self.shift)
 

@@ -1,6 +1,14 @@
 //: mg_lanes
 MG_INLINE uint32_t mg_lanes(uint32_t low, uint32_t high) { return (low & 0xffff) | high << 16; }
 
+//: mg_load_pair
+/* Two neighbouring elements of a tensor, as lanes. */
+MG_INLINE uint32_t mg_load_pair(const int16_t *from, int is_aligned)
+{
+    if (!MG_NATIVE_WORDS) return mg_lanes((uint32_t)from[0], (uint32_t)from[1]);
+    return is_aligned ? mg_load32((const uint8_t *)from) : mg_load_unaligned((const uint8_t *)from);
+}
+
 //: mg_smlad
 MG_INLINE uint32_t mg_smlad(uint32_t a, uint32_t b, uint32_t sum)
 {
@@ -110,12 +118,26 @@ MG_INLINE void mg_put_plain(uint8_t *even, uint8_t *odd, uint32_t bytes)
     mg_store32(odd, mg_sxtb16_odd(bytes));
 }
 
+//: mg_scaling_addend
+/* The zero point, and TFLite Micro's second rounding, which takes ties away from zero. */
+MG_INLINE uint32_t mg_scaling_addend(int32_t value, int right, int32_t zero_point)
+{
+    return (uint32_t)(zero_point * ((int32_t)1 << right) + (right ? ((int32_t)1 << right) / 2 + (value >> 31) : 0));
+}
+
 //: mg_multiply_doubled
 /* mg_multiply of half of `twice`, plus a zero point, in one multiply. The sum must fit 32 bits. */
 MG_INLINE int32_t mg_multiply_doubled(int32_t twice, int32_t multiplier, int right, int32_t zero_point)
 {
-    const int32_t addend = zero_point * ((int32_t)1 << right) + (right ? ((int32_t)1 << right) / 2 + (twice >> 31) : 0);
-    return (int32_t)mg_smmlar((uint32_t)twice, (uint32_t)multiplier, (uint32_t)addend) >> right;
+    return (int32_t)mg_smmlar((uint32_t)twice, (uint32_t)multiplier, mg_scaling_addend(twice, right, zero_point)) >> right;
+}
+
+//: mg_multiply_whole
+/* The same for a value that is too large to double. A doubled multiplier that wraps falls short by the value. */
+MG_INLINE int32_t mg_multiply_whole(int32_t value, int32_t multiplier, int right, int32_t zero_point)
+{
+    const uint32_t addend = mg_scaling_addend(value, right, zero_point) + (multiplier >> 30 ? (uint32_t)value : 0);
+    return (int32_t)mg_smmlar((uint32_t)value, 2 * (uint32_t)multiplier, addend) >> right;
 }
 
 //: mg_saturate8
@@ -126,6 +148,17 @@ MG_INLINE int32_t mg_saturate8(int32_t value)
     return value;
 #else
     return mg_clamp(value, -128, 127);
+#endif
+}
+
+//: mg_saturate16
+MG_INLINE int32_t mg_saturate16(int32_t value)
+{
+#if MG_ASM_THUMB2
+    __asm__("ssat %0, #16, %1" : "=r"(value) : "r"(value) : "cc");
+    return value;
+#else
+    return mg_clamp(value, -32768, 32767);
 #endif
 }
 

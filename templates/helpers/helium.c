@@ -40,18 +40,24 @@ MG_INLINE uint32_t mg_lane_place(const uint8_t *offsets, int at, int lane, int s
 }
 
 //: mg_vload
-/* Only the first `active` bytes of the vector take part. The others become 0. */
+/* Only the first `active` bytes of the vector take part. The others become 0. Halfwords in memory are elements of
+ * a tensor, in the processor's own byte order. */
 MG_SHARED void mg_vload(mg_vector_t result, const uint8_t *base, const uint8_t *offsets, int lane, int size, int active)
 {
-    for (int at = 0; at < 16; at += lane)
-        mg_set_lane(result + at, lane, at < active ? mg_lane(base + mg_lane_place(offsets, at, lane, size), size) : 0);
+    for (int at = 0; at < 16; at += lane) {
+        const uint8_t *const from = at < active ? base + mg_lane_place(offsets, at, lane, size) : 0;
+        mg_set_lane(result + at, lane, !from ? 0 : size == 2 ? *(const int16_t *)(const void *)from : mg_lane(from, size));
+    }
 }
 
 //: mg_vstore
 MG_SHARED void mg_vstore(const mg_vector_t value, uint8_t *base, const uint8_t *offsets, int lane, int size, int active)
 {
-    for (int at = 0; at < active; at += lane)
-        mg_set_lane(base + mg_lane_place(offsets, at, lane, size), size, mg_lane(value + at, lane));
+    for (int at = 0; at < active; at += lane) {
+        uint8_t *const to = base + mg_lane_place(offsets, at, lane, size);
+        if (size == 2) *(int16_t *)(void *)to = (int16_t)mg_lane(value + at, lane);
+        else mg_set_lane(to, size, mg_lane(value + at, lane));
+    }
 }
 
 //: mg_vdup
@@ -110,6 +116,13 @@ MG_SHARED void mg_vsub(mg_vector_t result, const mg_vector_t a, const mg_vector_
 MG_SHARED void mg_vmul(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
 {
     MG_EACH_LANE(result, a, b, lane, x * y)
+}
+
+//: mg_vmulh
+/* For word lanes: the high word of a * b. */
+MG_SHARED void mg_vmulh(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
+{
+    MG_EACH_LANE(result, a, b, lane, x * y >> 32)
 }
 
 //: mg_vmax

@@ -10,20 +10,8 @@ from support.check import check, kernels, litert
 from mcugen.kernels import propose
 from mcugen.lower import search
 
-
-@pytest.fixture
-def any_candidate(monkeypatch):
-    """Make lowering take a seeded random candidate for each layer, so that the losers are tested too."""
-
-    def use(b):
-        monkeypatch.setattr(search, "propose", lambda node, target: [layers.pick(b, *propose(node, target))])
-
-    return use
-
-
 KINDS = {
     "conv": layers.random_conv,
-    "conv16": partial(layers.random_conv, dtype="int16"),
     "depthwise": layers.random_depthwise,
     "dense": layers.random_dense,
     "pool": layers.random_pool,

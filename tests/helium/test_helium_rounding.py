@@ -6,6 +6,7 @@ from support.builder import NONE, RELU, RELU6, Builder
 from support.check import check, kernels
 
 from mcugen.fixedpoint import INT32_MAX
+from mcugen.ir import INT8
 from mcugen.kernels.helium import elementwise
 from mcugen.kernels.helium.requantize import Requantizer
 from mcugen.ops.elementwise import EVERY_INT8
@@ -34,7 +35,7 @@ def test_ties_and_extreme_multipliers(activation, zero_point):
     model = b.finish(*(sweep(b, x, shifts, activation, zero_point) for shifts in SHIFTS))
     build = check(model, TARGET, on=("host", "qemu"), runs=[[EVERY_INT8.reshape(256, 1)]])
     assert kernels(build) == ["helium direct"] * len(SHIFTS)
-    forms = [Requantizer.for_filters(layer.node.op.filters).operands for layer in build._program.layers]
+    forms = [Requantizer.for_filters(layer.node.op.filters, INT8).operands for layer in build._program.layers]
     assert {"left" in form for form in forms} == {True, False}
     assert {"sign" in form for form in forms} == {activation == NONE, False}
 

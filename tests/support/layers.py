@@ -13,9 +13,8 @@ def pair(b, low, high):
     return tuple(b.rng.integers(low, high + 1, 2).tolist())
 
 
-def image(b, channels, dtype="int8"):
-    scale = 0.05 if dtype == "int8" else 0.0002
-    return b.input((pick(b, 1, 1, 1, 2), pick(b, 1, 2, 5, 7, 12), pick(b, 1, 3, 6, 9, 29), channels), dtype, scale)
+def image(b, channels):
+    return b.input((pick(b, 1, 1, 1, 2), pick(b, 1, 2, 5, 7, 12), pick(b, 1, 3, 6, 9, 29), channels))
 
 
 def window(b, x, dilated=True):
@@ -34,11 +33,10 @@ def output(b):
     return {"activation": activation} | pick(b, {}, {}, {"zero_point": int(b.rng.integers(-128, 100))})
 
 
-def random_conv(b, dtype="int8"):
+def random_conv(b):
     groups = pick(b, 1, 1, 1, 2, 3)
-    x = image(b, groups * pick(b, 1, 2, 3, 4, 6, 8, 13, 16, 36), dtype)
-    extra = output(b) if dtype == "int8" else {}
-    return b.conv(x, groups * pick(b, 1, 2, 5, 6, 8, 13), groups=groups, **window(b, x), **extra)
+    x = image(b, groups * pick(b, 1, 2, 3, 4, 6, 8, 13, 16, 36))
+    return b.conv(x, groups * pick(b, 1, 2, 5, 6, 8, 13), groups=groups, **window(b, x), **output(b))
 
 
 def random_depthwise(b):

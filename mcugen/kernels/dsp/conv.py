@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcugen.fixedpoint import INT32_MAX, wrap32
-from mcugen.ir import INT8, Array, Node
+from mcugen.fixedpoint import wrap32
+from mcugen.ir import INT8, INT16, Array, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.dsp.epilogue import Epilogue, plan_epilogue, words
 from mcugen.kernels.dsp.multiply import (
@@ -24,6 +24,7 @@ from mcugen.kernels.dsp.patches import Patch, patch_plans
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.portable.linear import rescale_constants
 from mcugen.kernels.registry import kernel
+from mcugen.kernels.sums import sums_fit_a_word
 from mcugen.ops.linear import Conv2D, Dense, Filters
 from mcugen.targets import Feature, Target
 
@@ -63,10 +64,8 @@ def panel(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate]
         return
     if g.input.itemsize == 1:
         paired, plain = fit_one_shift(filters, plan_epilogue(filters, PAIRED_GAIN)), plan_epilogue(filters, 0)
-    elif np.abs(filters.matrix.astype(np.int32)).sum(axis=1).max() <= INT32_MAX >> 15:
-        paired = plain = None
     else:
-        return  # int16 sums that may not fit 32 bits
+        paired, plain = None, plan_epilogue(filters, 0, inputs=INT16)
     patches = list(patch_plans(g, depth))
     fastest = min(patches, key=lambda patch: patch.cycles + 4.2 * len(patch.order) * layer.channels)
     smallest = min(patches, key=lambda patch: patch.code_size + 4 * len(patch.order) * filters.count)
@@ -107,54 +106,68 @@ def _candidates(
     strides = (g.output.pixel_stride * g.output.itemsize, g.output.stride.c * g.output.itemsize)
     shared = epilogue is not None and epilogue.is_uniform
     form = epilogue.form if epilogue else None
+    chunks = _chunks(quads) if layer.filters.rescale.wide and not form else quads[:, None]
+    count, length = chunks.shape[1:3]
     spec = Multiply(
-        operands, tile, layer.channels, len(patch.order), form, shared, *(strides if form else (4 * layer.channels, 4))
+        operands, tile, layer.channels, length, form, shared, *(strides if form else (4 * layer.channels, 4))
     )
-    constants = _constants(layer, spec, quads, epilogue)
+    constants = _constants(layer, spec, chunks, epilogue)
     if (places := patch.staging_places) is not None and (g.clips(0) or g.clips(1)):
         constants["places"] = places
 
     in_place = operands is Operands.IN_PLACE
-    panel_size = 0 if in_place else 8 * tile * spec.quads
+    panel_size = 0 if in_place else 8 * tile * count * length
     stages = not patch.tap_starts and (not patch.listed or g.clips(0) or g.clips(1))
-    staging_size = 4 * spec.quads * g.input.itemsize if stages else 0
-    context = {"g": g, "groups": layer.groups, "patch": patch, "spec": spec}
+    staging_size = 4 * len(patch.order) * g.input.itemsize if stages else 0
+    context = {"g": g, "groups": layer.groups, "patch": patch, "spec": spec, "chunks": count}
     context |= {"staging_at": panel_size, "sums_at": panel_size + staging_size}
     # The first tile may be short. It then writes the pixels after it too, before they have been read.
     ahead = 1 if in_place else tile - 1 if layer.pixels % tile else 0
     overlaps = g.overlaps(ahead) if layer.groups == 1 else {}
     padding = layer.filters.input_zero_point if g.clips(0) or g.clips(1) else None
     images = g.output.size.n * layer.groups
-    gather = (8 if in_place else patch.cycles + 10) + (0 if form else 24 * layer.channels)
+    gather = (8 if in_place else patch.cycles + 10) + (0 if form else (20 + 4 * count) * layer.channels)
 
     unrolls = dict.fromkeys(min(unroll, spec.quads) for unroll in _UNROLLS[tile == 1 :])
     for unroll in unrolls:
         routine = multiply_routine(replace(spec, unroll=unroll))
-        waste = routine.call_cycles * (tile - 1) / tile if g.output.size.w % tile else 0
+        waste = count * routine.call_cycles * (tile - 1) / tile if g.output.size.w % tile else 0
         yield Candidate(
             f"smlad {tile}x{spec.block}",
             "dsp/conv",
-            cycles=images * (math.ceil(layer.pixels / tile) * routine.call_cycles + layer.pixels * gather + 40),
+            cycles=images * (math.ceil(layer.pixels / tile) * count * routine.call_cycles + layer.pixels * gather + 40),
             code_size=(16 if in_place else patch.code_size) + (24 if layer.pixels == 1 else 90) + (0 if form else 160),
             context=context,
             constants=constants,
             routines={"multiply": routine},
-            scratch=panel_size + staging_size + (0 if form else 4 * tile * layer.channels),
+            scratch=panel_size + staging_size + (0 if form else 4 * count * tile * layer.channels),
             overlaps=overlaps,
             code_key=(routine, g, layer.groups, patch.code_size, padding) if form else None,
             rows=g.rows(math.ceil(tile / g.output.size.w), 70 + waste * layer.groups),
         )
 
 
-def _constants(layer: _Layer, spec: Multiply, quads: Array, epilogue: Epilogue | None) -> dict[str, Array]:
+def _chunks(quads: Array) -> Array:
+    """Weights by channel, chunk, quad and place, in the fewest equal chunks whose sums each fit 32 bits."""
+    count = 1
+    while True:
+        length = math.ceil(quads.shape[1] / count)
+        chunks = np.pad(quads, ((0, 0), (0, -quads.shape[1] % length), (0, 0))).reshape(len(quads), -1, length, 4)
+        if sums_fit_a_word(chunks.reshape(-1, 4 * length)):
+            return chunks
+        count += 1 + count // 4
+
+
+def _constants(layer: _Layer, spec: Multiply, chunks: Array, epilogue: Epilogue | None) -> dict[str, Array]:
     filters, count = layer.filters, layer.filters.count
     if layer.g.input.itemsize == 2:
-        quads = quads[..., [0, 2, 1, 3]]  # the panel holds int16 inputs in their own order
+        chunks = chunks[..., [0, 2, 1, 3]]  # the panel holds int16 inputs in their own order
     wide = filters.rescale.wide
     bias = np.zeros(count, np.int64) if wide else wrap32(filters.folded_bias)
-    nudges, scales = (epilogue.nudges, epilogue.scales) if epilogue else (bias * 0, bias[:, None] * 0)
+    starts, scales = (epilogue.starts, epilogue.scales) if epilogue else (bias, bias[:, None] * 0)
     groups = (slice(start, start + layer.channels) for start in range(0, count, layer.channels))
-    constants = {"weights": np.concatenate([pack(spec, quads[g], bias[g], nudges[g], scales[g]) for g in groups])}
+    packed = [pack(spec, quads, starts[g], scales[g]) for g in groups for quads in chunks[g].swapaxes(0, 1)]
+    constants = {"weights": np.concatenate(packed)}
     if spec.shared_scale:
         constants["scale"] = words(scales[:1]).ravel()
     if epilogue is None:

@@ -12,7 +12,8 @@ import numpy as np
 from mcugen.asm.dsp import Dsp
 from mcugen.asm.routine import Var
 from mcugen.fixedpoint import INT32_MAX, Ints, ints
-from mcugen.ir import INT8, Array, limits
+from mcugen.ir import INT8, INT16, Array, DType
+from mcugen.kernels.narrowing import narrow
 from mcugen.kernels.sums import sum_range
 from mcugen.ops.linear import Filters
 
@@ -38,6 +39,8 @@ class Form:
     def unsigned_bits(self) -> int | None:
         """The width for USAT, if the clamp is narrower than the type and spans a power of two."""
         span = self.high - self.low + 1
+        if self.itemsize > 1 and self.low:
+            return None  # the addend has no room for so low a floor
         return span.bit_length() - 1 if span < 256**self.itemsize and span.bit_count() == 1 else None
 
     @property
@@ -46,11 +49,17 @@ class Form:
         return 0 if self.unsigned_bits is None else self.low
 
     @property
+    def needs_spare(self) -> bool:
+        """Whether `emit` may take a register for the sign term, or for a bound of an int16 clamp."""
+        span = self.high - self.low + 1
+        return bool(self.sign_steps) or (self.itemsize > 1 and span < 2**16 and self.unsigned_bits is None)
+
+    @property
     def store(self) -> str:
         return "strb" if self.itemsize == 1 else "strh"
 
     def emit(self, r: Dsp, total: Var, scale: list[Var]) -> None:
-        """Turn an accumulator into its output, in place. It needs one spare register."""
+        """Turn an accumulator into its output, in place."""
         multiplier, addend = scale[:2]
         if self.gain == 0:
             r.shift("lsl", total, total, 1)
@@ -84,14 +93,14 @@ class Epilogue:
     form: Form
     scales: Ints  # a row for each channel
     gains: Ints  # what the kernel must apply, for each channel
-    nudges: Ints  # added to each channel's accumulator
+    starts: Ints  # each channel's accumulator before its first product
 
     @property
     def is_uniform(self) -> bool:
         return bool((self.scales == self.scales[0]).all())
 
 
-def plan_epilogue(filters: Filters, gain: int, most_gain: int | None = None) -> Epilogue | None:
+def plan_epilogue(filters: Filters, gain: int, most_gain: int | None = None, inputs: DType = INT8) -> Epilogue | None:
     """None where some channel cannot be proved exact.
 
     With `most_gain`, the kernel can scale each channel's weights. Every channel then gets the gain, from `gain` up
@@ -99,9 +108,11 @@ def plan_epilogue(filters: Filters, gain: int, most_gain: int | None = None) -> 
     """
     rescale = filters.rescale
     form = Form(gain, 0, 0, rescale.low, rescale.high, rescale.dtype.itemsize)
-    if rescale.wide or (rescale.dtype != INT8 and (rescale.low, rescale.high) != limits(rescale.dtype)):
+    if rescale.dtype not in (INT8, INT16):
         return None
-    least, greatest = sum_range(filters)
+    if rescale.wide:
+        return None if gain else _narrowed(filters, form)
+    least, greatest = sum_range(filters, inputs)
     reach = np.maximum(-least, greatest)
     if np.any(reach > (INT32_MAX - 2**16) >> np.maximum(rescale.shifts, 0)):
         return None  # the reference wraps
@@ -132,8 +143,18 @@ def plan_epilogue(filters: Filters, gain: int, most_gain: int | None = None) -> 
         addends = rounding + ((level - late) << shift)
         if np.all(products[0] + addends - sign_term > -INT32_MAX) and np.all(products[1] + addends < INT32_MAX):
             scales = np.stack([multipliers, addends, shift + (sign_term << 16)], axis=1)[:, : form.scale_words]
-            return Epilogue(replace(form, late_zero_point=late), scales, gains * (gain > 0), np.zeros_like(gains))
+            gains = gains * (gain > 0)
+            return Epilogue(replace(form, late_zero_point=late), scales, gains, filters.folded_bias << gains)
     return None
+
+
+def _narrowed(filters: Filters, form: Form) -> Epilogue | None:
+    """A wide rescale rounds once, so it takes the instructions of a gain of 2, and no gain."""
+    if (plan := narrow(filters)) is None:
+        return None
+    form = replace(form, gain=2, shift=None if np.ptp(plan.shifts) else int(plan.shifts[0]))
+    scales = np.stack([plan.multipliers, plan.addends, plan.shifts], axis=1)[:, : form.scale_words]
+    return Epilogue(form, scales, np.zeros_like(plan.starts), plan.starts)
 
 
 def words(values: Ints) -> Array:

@@ -58,11 +58,11 @@ def can_pair(quads: Array) -> bool:
     return not np.any((quads[..., 0::2] == -128) & (quads[..., 1::2] < 0))
 
 
-def pack(spec: Multiply, quads: Array, bias: Ints, nudges: Ints, scales: Ints) -> Array:
+def pack(spec: Multiply, quads: Array, starts: Ints, scales: Ints) -> Array:
     """`quads` holds the weights by channel, quad and place in the quad."""
     if spec.operands is Operands.PAIRED:
         first, second = ints(quads[..., 0::2]), ints(quads[..., 1::2])
-        bias = ((bias + PAIRED_INPUT_OFFSET * first.sum(axis=(1, 2))) << PAIRED_GAIN) + nudges
+        starts = starts + (PAIRED_INPUT_OFFSET * first.sum(axis=(1, 2)) << PAIRED_GAIN)
         quads = halfwords(256 * first + second).reshape(quads.shape)
     elif spec.operands is Operands.WIDE:
         quads = halfwords(quads[..., [0, 2, 1, 3]])
@@ -72,7 +72,7 @@ def pack(spec: Multiply, quads: Array, bias: Ints, nudges: Ints, scales: Ints) -
     for chosen, width in ((slice(whole), spec.block), (slice(whole, None), len(quads) - whole)):
         if blocks := len(quads[chosen]) // max(width, 1):
             weights = stream[chosen].reshape(blocks, width, -1, 4).transpose(0, 2, 1, 3)
-            fields = words(bias[chosen]), weights, words(scales[chosen])[:, : 4 * spec.scale_words]
+            fields = words(starts[chosen]), weights, words(scales[chosen])[:, : 4 * spec.scale_words]
             parts.append(np.hstack([field.reshape(blocks, -1) for field in fields]).ravel())
     return np.concatenate(parts)
 
@@ -207,7 +207,7 @@ class _Builder:
     def _finish(self, sums: list[list[Var]]) -> None:
         r, spec, form = self.r, self.spec, self.spec.form
         # Where two channels' scales fit the registers, they share one run of loads.
-        together = 2 if spec.scale_words == 2 and form and not form.sign_steps and len(sums) > 1 else 1
+        together = 2 if spec.scale_words == 2 and form and not form.needs_spare and len(sums) > 1 else 1
         size = form.scale_words if form else 0
         scales = r.registers("scale", together * size)
         output = r.register("output", Kind.DESTINATION)

@@ -58,5 +58,5 @@ def fit_one_shift(filters: Filters, epilogue: Epilogue | None) -> Epilogue | Non
         nudges[left], found[left] = fits.argmax(axis=1), fits.any(axis=1)
         scales[left] = np.hstack([slope, np.take_along_axis(wanted, nudges[left, None], axis=1)])
         if found.all():
-            return replace(epilogue, form=replace(form, shift=shift), scales=scales, nudges=nudges)
+            return replace(epilogue, form=replace(form, shift=shift), scales=scales, starts=epilogue.starts + nudges)
     return epilogue

@@ -34,6 +34,7 @@ class _Plane:
     g: Geometry
     form: Form
     block: int  # outputs in registers at once
+    is_narrow: bool  # the weights stay int8: a word holds two pairs, in its even and in its odd bytes
 
     @property
     def width(self) -> int:
@@ -43,11 +44,6 @@ class _Plane:
     def slide(self) -> Slide:
         window = self.g.window
         return Slide(window, 4 * math.ceil(self.width / 2), 2 if window.stride[1] % 2 and self.block > 1 else 1)
-
-    @property
-    def is_narrow(self) -> bool:
-        """Without a gain the weights stay int8: a word holds two pairs, in its even and in its odd bytes."""
-        return self.form.gain == 0
 
     @property
     def weights_size(self) -> int:
@@ -78,8 +74,8 @@ class _Plane:
 
 @kernel(Conv2D, needs=Feature.DSP)
 def planar(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
-    upright, filters = Geometry.of(node), op.filters
-    if not op.is_depthwise or not is_tunable(op) or {upright.input.itemsize, upright.output.itemsize} != {1}:
+    upright, filters, inputs = Geometry.of(node), op.filters, node.inputs[0].type.dtype
+    if not op.is_depthwise or not is_tunable(op) or upright.input.itemsize != upright.output.itemsize:
         return
     g, taps = upright, ints(filters.weights[..., 0])
     if g.output.size.w == 1:
@@ -92,12 +88,17 @@ def planar(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
     if not blocks or not g.always_reads:
         return
     most_gain = 8 if filters.weights.dtype == INT8 else 7  # the weights carry it, and must fit int16
-    # The last of these leaves room for multipliers above 1.
-    wide = plan_epilogue(filters, 1, most_gain) or plan_epilogue(filters, 1) or plan_epilogue(filters, most_gain)
-    narrow = plan_epilogue(filters, 0) if filters.weights.dtype == INT8 else None
-    for epilogue in filter(None, (wide, narrow)):
-        plane = min((_Plane(g, epilogue.form, n) for n in blocks), key=_Plane.row_cycles)
-        if epilogue is wide or len(weight_words(plane.slide)) >= _FEWEST_NARROW_WORDS:
+    if inputs == INT8:
+        # The last of these leaves room for multipliers above 1.
+        wide = plan_epilogue(filters, 1, most_gain) or plan_epilogue(filters, 1) or plan_epilogue(filters, most_gain)
+    else:
+        wide = plan_epilogue(filters, 0, inputs=inputs)
+    narrow = plan_epilogue(filters, 0, inputs=inputs) if filters.weights.dtype == INT8 else None
+    for epilogue, is_narrow in (wide, False), (narrow, True):
+        if epilogue is None:
+            continue
+        plane = min((_Plane(g, epilogue.form, n, is_narrow) for n in blocks), key=_Plane.row_cycles)
+        if not is_narrow or len(weight_words(plane.slide)) >= _FEWEST_NARROW_WORDS:
             yield _candidate(upright, plane, _records(plane, taps, filters, epilogue), filters.input_zero_point)
 
 
@@ -109,7 +110,7 @@ def _records(plane: _Plane, taps: Ints, filters: Filters, epilogue: Epilogue) ->
         weights = pairs.transpose(0, 1, 3, 2).astype(np.uint8).reshape(len(taps), -1)
     else:
         weights = halfwords(pairs)
-    return np.hstack([weights, words(filters.folded_bias << epilogue.gains), words(epilogue.scales)]).ravel()
+    return np.hstack([weights, words(epilogue.starts), words(epilogue.scales)]).ravel()
 
 
 def _candidate(upright: Geometry, plane: _Plane, records: Array, padding: int) -> Candidate:
@@ -119,7 +120,7 @@ def _candidate(upright: Geometry, plane: _Plane, records: Array, padding: int) -
     overlaps = {}
     if g.input.size.c == g.output.size.c and (g is upright or bands == 1) and (by_pixel := upright.overlaps(ahead=0)):
         lead = 0 if bands * g.output.size.n == 1 else by_pixel[0].lead
-        overlaps = {0: Overlap(lead, period=g.input.size.c)}
+        overlaps = {0: Overlap(lead, period=g.input.size.c * g.input.itemsize)}
     halo = max(window.extent[0] - window.stride[0], 0) * (2.3 * g.input.size.w + 7)
     return Candidate(
         "depthwise plane",
@@ -172,7 +173,7 @@ def _leave_next(r: Dsp, pointer: Var, slot: Var, distance: int) -> None:
 
 
 def _widen(r: Dsp, plane: _Plane, slots: dict[str, Var]) -> None:
-    g, stride = plane.g, plane.g.input.stride
+    g, stride = plane.g, plane.g.input.byte_stride
     columns = min(g.input.size.w, plane.width - g.window.before[1])
     trips = columns // _WIDENED_AT_ONCE if columns > 3 * _WIDENED_AT_ONCE else 0
     looped = trips * _WIDENED_AT_ONCE
@@ -186,9 +187,9 @@ def _widen(r: Dsp, plane: _Plane, slots: dict[str, Var]) -> None:
             for start in range(0, count, len(values)):
                 run = list(enumerate(values[: count - start], start))
                 for column, value in run:
-                    r.load(value, *reading.at(column * stride.w), op="ldrsb")
+                    r.load(value, *reading.at(column * stride.w), op="ldrsb" if g.input.itemsize == 1 else "ldrsh")
                 for column, value in run:
-                    r.store(value, *writing.at(2 * column), op="strh")
+                    r.store(value, *writing.at(2 * column), op="strh_lane")
             reading.move_to(source_step)
             writing.move_to(widened_step)
 
@@ -202,7 +203,7 @@ def _widen(r: Dsp, plane: _Plane, slots: dict[str, Var]) -> None:
 
 
 def _slide(r: Dsp, plane: _Plane, weights: Var, slots: dict[str, Var]) -> None:
-    g, stride = plane.g, plane.g.output.stride
+    g, stride = plane.g, plane.g.output.byte_stride
     blocks, rest = divmod(g.output.size.w, plane.block)
     step = 2 * g.window.stride[1]
     looped = blocks * plane.block if blocks > 1 else 0
@@ -214,7 +215,8 @@ def _slide(r: Dsp, plane: _Plane, weights: Var, slots: dict[str, Var]) -> None:
             reading = Cursor(r, inputs)
             with r.scope():
                 results = _block(r, plane, outputs, weights, reading) if outputs else []
-                r.store_all([(value, x * stride.w) for x, value in enumerate(results)], output, output_step, "strb")
+                stores = [(value, x * stride.w) for x, value in enumerate(results)]
+                r.store_all(stores, output, output_step, plane.form.store)
             reading.move_to(input_step)
 
         with r.until(inputs, slots["plane_end"], g.output.size.h / math.ceil(g.output.size.h / plane.band)):

@@ -64,7 +64,7 @@ def winograd(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
     transformed <<= (epilogue.gains - _GAIN).reshape(-1, 1, 1, 1)
     # Widening a word of four channels pairs the first with the third, and the second with the fourth.
     paired = transformed.reshape(-1, _CHANNELS, _POSITIONS, depth // 4, 2, 2).transpose(0, 2, 3, 5, 1, 4)
-    parameters = np.column_stack([filters.folded_bias << epilogue.gains, epilogue.scales])
+    parameters = np.column_stack([epilogue.starts, epilogue.scales])
     weights = np.hstack([halfwords(paired), words(parameters).reshape(len(paired), -1)]).ravel()
 
     transform, multiply = _transform_routine(depth), _multiply_routine(depth, size.c, g.output.stride, epilogue.form)

@@ -1,13 +1,13 @@
 """Convolution and dense layers. Patches are read in place where they are contiguous, and from a strip otherwise."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from mcugen.asm.helium import VECTOR_BYTES, WORD_LANES, Helium
-from mcugen.ir import INT8, Array, Node
+from mcugen.ir import Array, DType, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.helium.groups import Group
@@ -63,11 +63,12 @@ def _line_steps(geometry: Geometry) -> tuple[int, int] | None:
 class _Layer:
     """The pixels of each line are computed in blocks. A line is a row, or all pixels where `flat` gives its steps."""
 
-    original: Geometry
+    original: Geometry  # the input is in bytes
     oriented: Geometry  # as a strip sees it
     filters: Filters
     groups: int
     requantizer: Requantizer
+    lane: int  # bytes of an input
 
     @cached_property
     def strip(self) -> Strip | None:
@@ -103,9 +104,9 @@ class _Layer:
         """Weights in a patch's order. A strip may be read past a short patch's end, so zeros replace a predicate."""
         weights = self.filters.weights
         matrix = (weights.swapaxes(1, 2) if self.strip else weights).reshape(len(weights), -1)
-        depth = matrix.shape[1]
-        pads = self.strip and depth < _SHORT_PATCH and depth % VECTOR_BYTES not in (4, 8)
-        return np.pad(matrix, ((0, 0), (0, -depth % VECTOR_BYTES))) if pads else matrix
+        depth, inputs = matrix.shape[1], VECTOR_BYTES // self.lane
+        pads = self.strip and depth < _SHORT_PATCH and depth % inputs not in (4, 8)
+        return np.pad(matrix, ((0, 0), (0, -depth % inputs))) if pads else matrix
 
     @cached_property
     def parts(self) -> dict[str, tuple[Group, int]]:
@@ -114,7 +115,7 @@ class _Layer:
         whole, rest = divmod(self.filters.count // self.groups, WORD_LANES)
         shapes = {"main": (WORD_LANES, whole), "rest": (rest, 1)}
         return {
-            name: (Group(channels, depth, output.stride.c * output.itemsize, self.requantizer), count)
+            name: (Group(channels, depth, output.stride.c * output.itemsize, self.requantizer, self.lane), count)
             for name, (channels, count) in shapes.items()
             if channels * count
         }
@@ -122,12 +123,12 @@ class _Layer:
     @cached_property
     def block(self) -> int:
         """Even, unless it is the whole line."""
-        depth, count = self.filters.matrix.shape[1], self.filters.count
+        depth, count = self.filters.matrix.shape[1] * self.lane, self.filters.count
         if self.strip:
             most = (_BLOCK_BYTES - self.strip.size(1)) // self.strip.patch_step + 1
         else:
             wanted = _BLOCK_INSTRUCTIONS * (count + 12) // count // (7 * depth // VECTOR_BYTES + 10)
-            most = min(wanted, 2 * _BLOCK_BYTES // count)
+            most = min(wanted, 2 * _BLOCK_BYTES // (count * self.lane))
         blocks = -(-self.line // max(most, 2))
         return min(-(-self.line // (2 * blocks)) * 2, self.line)
 
@@ -210,12 +211,15 @@ class _Layer:
         )
 
 
-def linear_candidates(geometry: Geometry, filters: Filters, groups: int = 1) -> Iterator[Candidate]:
-    if not (requantizer := Requantizer.for_filters(filters)):
+def linear_candidates(geometry: Geometry, filters: Filters, inputs: DType, groups: int = 1) -> Iterator[Candidate]:
+    if 1 not in (geometry.input.stride.c, inputs.itemsize):
         return
+    if not (requantizer := Requantizer.for_filters(filters, inputs)):
+        return
+    geometry = replace(geometry, input=geometry.input.as_bytes())
     for oriented in [geometry] if is_contiguous(geometry, groups) else orientations(geometry):
-        layer = _Layer(geometry, oriented, filters, groups, requantizer)
-        steps = -(-filters.matrix.shape[1] // VECTOR_BYTES)
+        layer = _Layer(geometry, oriented, filters, groups, requantizer, inputs.itemsize)
+        steps = -(-filters.matrix.shape[1] * layer.lane // VECTOR_BYTES)
         styles = ((min(width, layer.line), min(unroll, max(steps - 2, 1))) for width, unroll in _STYLES)
         for width, unroll in dict.fromkeys(styles):
             yield layer.candidate(width, unroll)
@@ -223,5 +227,6 @@ def linear_candidates(geometry: Geometry, filters: Filters, groups: int = 1) -> 
 
 @kernel(Conv2D, Dense, needs=Feature.HELIUM)
 def convolution(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate]:
-    if node.inputs[0].type.dtype == INT8 and not (isinstance(op, Conv2D) and (op.kernel_layout or op.is_depthwise)):
-        yield from linear_candidates(Geometry.of(node), op.filters, op.groups if isinstance(op, Conv2D) else 1)
+    if not (isinstance(op, Conv2D) and (op.kernel_layout or op.is_depthwise)):
+        groups = op.groups if isinstance(op, Conv2D) else 1
+        yield from linear_candidates(Geometry.of(node), op.filters, node.inputs[0].type.dtype, groups)

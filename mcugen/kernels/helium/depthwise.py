@@ -13,7 +13,7 @@ import numpy as np
 
 from mcugen.asm.helium import LOW, SUMS, VECTOR_BYTES, WORD_LANES, Helium
 from mcugen.asm.routine import Kind, Var
-from mcugen.ir import INT8, Array, Node
+from mcugen.ir import Array, Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.helium.groups import Group, GroupReader
@@ -43,6 +43,14 @@ class _Block:
     def height(self) -> int:
         return self.geometry.window.extent[0]
 
+    @property
+    def itemsize(self) -> int:
+        return self.geometry.input.itemsize
+
+    @property
+    def column_bytes(self) -> int:
+        return self.height * self.itemsize
+
     def padded(self, axis: int) -> int:
         """The rows or columns that windows reach, padding included."""
         window = self.geometry.window
@@ -51,18 +59,19 @@ class _Block:
     @property
     def pitch(self) -> int:
         """The size of one channel's strip."""
-        return (self.padded(1) - 1) * self.height + self.padded(0)
+        return (self.padded(1) - 1) * self.column_bytes + self.padded(0) * self.itemsize
 
     @property
     def steps(self) -> int:
-        return -(-self.height * self.geometry.window.extent[1] // VECTOR_BYTES)
+        return -(-self.column_bytes * self.geometry.window.extent[1] // VECTOR_BYTES)
 
     @cached_property
     def groups(self) -> list[Group]:
         source, output = self.geometry.input, self.geometry.output
         step = output.size.c // source.size.c * output.stride.c * output.itemsize
         counts = (min(self.channels - first, WORD_LANES) for first in range(0, self.channels, WORD_LANES))
-        return [Group(count, self.steps * VECTOR_BYTES, step, self.requantizer) for count in counts]
+        depth = self.steps * VECTOR_BYTES // self.itemsize
+        return [Group(count, depth, step, self.requantizer, self.itemsize) for count in counts]
 
     @property
     def size(self) -> int:
@@ -73,9 +82,9 @@ class _Block:
         """The lanes' places in the strips for a few columns, and in the input unless they are neighbours there."""
         lanes = np.minimum(np.arange(_BLOCK), self.channels - 1)
         columns = range(min(_COLUMNS_AT_ONCE, self.padded(1)))
-        tables = {f"places{column}": lanes * self.pitch + column * self.height for column in columns}
+        tables = {f"places{column}": lanes * self.pitch + column * self.column_bytes for column in columns}
         if self.channels < _BLOCK or self.geometry.input.stride.c != 1:
-            tables["sources"] = lanes * self.geometry.input.stride.c
+            tables["sources"] = lanes * self.geometry.input.byte_stride.c
         return tables
 
     def pack(self, matrix: Array, chosen: Array) -> Array:
@@ -120,7 +129,7 @@ class _Block:
         self, b: Helium, source_slot: Var, offsets: Var, position: Var | None, strip: Var, count: Var, padding: int
     ) -> None:
         image, window = self.geometry.input, self.geometry.window
-        left = window.before[1]
+        left, stride = window.before[1], image.byte_stride
         inside = min(image.size.w, self.padded(1) - left)
         source, table = b.restored(source_slot, "input", LOW), b.restored(offsets, "offsets")
         tables = {name: b.next_vector(name, table) for name in self.tables}
@@ -132,9 +141,9 @@ class _Block:
             """Writes columns, of which those that `reads` has a bit for come from the input."""
             for column in range(columns):
                 if reads >> column & 1:
-                    b.vload(values, source, 2, offsets=tables.get("sources"))
-                    b.advance(source, image.stride.w)
-                b.vstore(values if reads >> column & 1 else fill, strip, 2, offsets=tables[f"places{column}"])
+                    b.vload(values, source, 2, self.itemsize, tables.get("sources"))
+                    b.advance(source, stride.w)
+                b.vstore(values if reads >> column & 1 else fill, strip, 2, self.itemsize, tables[f"places{column}"])
 
         def write_row(reads: range) -> None:
             """Equal neighbouring bundles of columns become a loop."""
@@ -144,13 +153,13 @@ class _Block:
             for index, (kind, run) in enumerate(groupby(kinds[:-1])):
                 with b.repeat(f"bundles{index}", len(list(run))):
                     put(*kind)
-                    b.advance(strip, _COLUMNS_AT_ONCE * self.height)
+                    b.advance(strip, _COLUMNS_AT_ONCE * self.column_bytes)
             put(*kinds[-1])
-            b.advance(strip, 1 - firsts[-1] * self.height)
+            b.advance(strip, self.itemsize - firsts[-1] * self.column_bytes)
 
         def copy_row() -> None:
             write_row(range(left, left + inside))
-            b.advance(source, image.stride.h - inside * image.stride.w)
+            b.advance(source, stride.h - inside * stride.w)
 
         y = b.restored(position, "y") if position else None
         with b.count_down(count, self.padded(0) / self.geometry.output.size.h):
@@ -172,22 +181,23 @@ class _Block:
         values = b.vector("values")
         reader = GroupReader(b, group, packed, hold=geometry.output.size.w > 1)
         sums = [b.register(f"sum{channel}", among=SUMS) for channel in range(group.channels)]
-        sharing = max(_LARGEST_STEP - VECTOR_BYTES * (self.steps - 1), 0) // self.pitch + 1
+        sharing = max(_LARGEST_STEP * self.itemsize - VECTOR_BYTES * (self.steps - 1), 0) // self.pitch + 1
         owners = [range(first, min(first + sharing, group.channels)) for first in range(0, group.channels, sharing)]
         patches = [b.register(f"patch{channels.start}", Kind.DESTINATION, LOW) for channels in owners]
         for patch, channels in zip(patches, owners, strict=True):
-            b.offset(patch, strip, start + channels.start * self.pitch - self.height)
+            b.offset(patch, strip, start + channels.start * self.pitch - self.column_bytes)
         reader.begin_group()
         with b.repeat("pixels", geometry.output.size.w):
             for step in range(self.steps):
                 last = step == self.steps - 1
-                onward = geometry.window.stride[1] * self.height - step * VECTOR_BYTES if last else VECTOR_BYTES
+                onward = geometry.window.stride[1] * self.column_bytes - step * VECTOR_BYTES if last else VECTOR_BYTES
                 for patch, channels in zip(patches, owners, strict=True):
                     for channel in channels:
-                        b.vload(values, patch)
+                        b.vload(values, patch, self.itemsize, self.itemsize)
                         back = (len(channels) - 1) * self.pitch
                         b.advance(patch, onward - back if channel == channels[-1] else self.pitch)
-                        b.vdot(sums[channel], values, reader.weights(channel, last=last), first=step == 0)
+                        weights = reader.weights(channel, last=last)
+                        b.vdot(sums[channel], values, weights, self.itemsize, first=step == 0)
             reader.collect(values, sums)
             reader.store([values], zero_point, output, self._pixel_step)
             reader.rewind()
@@ -211,15 +221,17 @@ def _overlaps(original: Geometry, geometry: Geometry) -> dict[int, Overlap]:
     copied = np.clip(y * window.stride[0] - window.before[0] + window.extent[0], 0, source.size.h)
     written = (image * output.size.h + y + 1) * output.row_bytes
     lead = int((written - (image * source.size.h + copied) * source.row_bytes).max())
-    return {0: Overlap(max(lead, 0), source.size.c if source.size.c > _BLOCK else 1)}
+    return {0: Overlap(max(lead, 0), source.size.c * source.itemsize if source.size.c > _BLOCK else 1)}
 
 
 @kernel(Conv2D, needs=Feature.HELIUM)
 def depthwise(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
-    if not op.is_depthwise or op.kernel_layout or node.inputs[0].type.dtype != INT8:
+    if not op.is_depthwise or op.kernel_layout:
         return
     original = Geometry.of(node)
-    if not original.real_taps(1).any() or not (requantizer := Requantizer.for_filters(op.filters)):
+    if not original.real_taps(1).any() or not (
+        requantizer := Requantizer.for_filters(op.filters, node.inputs[0].type.dtype)
+    ):
         return
     for geometry in orientations(original):
         yield from _candidate(op, original, geometry, requantizer)
@@ -232,7 +244,7 @@ def _candidate(op: Conv2D, original: Geometry, geometry: Geometry, requantizer: 
     widest = next(iter(parts.values()))[0]
     if widest.steps > min(_MOST_STEPS, op.window.taps) or max(map(np.max, widest.tables.values())) > _LARGEST_OFFSET:
         return
-    matrix = _matrix(op, widest.steps * VECTOR_BYTES)
+    matrix = _matrix(op, widest.groups[0].depth)
     outputs = np.arange(op.filters.count).reshape(op.groups, -1).T  # for each multiple, by input channel
     pieces, constants, routines, cycles = [], {}, {}, 0.0
     for name, (block, count) in parts.items():

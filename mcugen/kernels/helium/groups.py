@@ -1,6 +1,6 @@
 """Output channels in groups of up to four: how their constants are packed, and how a routine reads them.
 
-A group's constants lie in the order of use: for each 16 inputs a vector of weights for every channel, then the
+A group's constants lie in the order of use: for each vector of inputs as many weights for every channel, then the
 requantizer's operands that differ between channels, then the places of the outputs if those are not neighbours.
 """
 
@@ -23,15 +23,21 @@ class Group:
     depth: int  # weights for each channel
     channel_step: int  # bytes between the outputs of neighbouring channels
     requantizer: Requantizer
+    lane: int  # bytes of an input
+
+    @property
+    def inputs(self) -> int:
+        """Of a whole step."""
+        return VECTOR_BYTES // self.lane
 
     @property
     def steps(self) -> int:
-        return -(-self.depth // VECTOR_BYTES)
+        return -(-self.depth // self.inputs)
 
     @property
     def tail(self) -> int:
         """The inputs of the last step."""
-        return self.depth - VECTOR_BYTES * (self.steps - 1)
+        return self.depth - self.inputs * (self.steps - 1)
 
     @property
     def tail_bytes(self) -> int:
@@ -40,7 +46,7 @@ class Group:
     @property
     def tail_lane(self) -> int:
         """4 or 8 inputs fill a vector if they are widened, so they need no predicate."""
-        return VECTOR_BYTES // self.tail if self.tail in (4, 8) else 1
+        return VECTOR_BYTES // self.tail if self.tail in (4, 8) else self.lane
 
     @property
     def lanes(self) -> list[int]:
@@ -64,7 +70,7 @@ class Group:
         count, whole = len(chosen), self.depth - self.tail
         weights = matrix[chosen]
         parts = [
-            weights[..., :whole].reshape(count, self.channels, self.steps - 1, VECTOR_BYTES).swapaxes(1, 2),
+            weights[..., :whole].reshape(count, self.channels, self.steps - 1, self.inputs).swapaxes(1, 2),
             np.pad(weights[..., whole:], ((0, 0), (0, 0), (0, self.tail_bytes - self.tail))),
         ]
         places = np.tile(np.array(self.lanes) * self.channel_step, (count, 1))
@@ -111,9 +117,10 @@ class GroupReader:
             self.b.advance(self.packed, self.group.size)
 
     def _load(self, vector: Var, name: str) -> Var:
-        lane = self.group.tail_lane if name.startswith("weights") else 1
+        group = self.group
+        lane = group.lane if name == "next" else group.tail_lane if name.startswith("weights") else 1
         self.b.vload(vector, self.packed, *((lane, 1) if lane > 1 else (4, 4)))
-        self.b.advance(self.packed, self._sizes.get(name, VECTOR_BYTES))
+        self.b.advance(self.packed, self._sizes.get(name, group.inputs))
         return vector
 
     def _fetch(self, name: str) -> Var:

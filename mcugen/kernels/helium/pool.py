@@ -10,7 +10,7 @@ import numpy as np
 from mcugen.asm.helium import LOW, VECTOR_BYTES, Helium
 from mcugen.asm.routine import Kind, Var
 from mcugen.fixedpoint import ints
-from mcugen.ir import INT8, Node, TensorType, limits
+from mcugen.ir import INT8, INT16, DType, Node, TensorType, limits
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry, Image
 from mcugen.kernels.helium.convolution import linear_candidates
@@ -24,7 +24,7 @@ from mcugen.ops.window import Window
 from mcugen.targets import Feature, Target
 
 _UNROLL = 8
-_MOST_AVERAGED = 2048  # up to here, a rounding multiply by 2**31 // count + 1 divides exactly
+_MOST_AVERAGED = {INT8: 2048, INT16: 128}  # up to here, a rounding multiply by 2**31 // count + 1 divides exactly
 _LONGEST_DOT = 4096  # each term costs a byte of flash
 
 
@@ -62,8 +62,8 @@ class _Fold:
             def take(tap: Var, columns: int) -> None:
                 for _ in b.unrolled(columns):
                     with b.predicated(1) if count < lanes else nullcontext():
-                        b.vload(values, tap, self.lane)
-                    b.advance(tap, window.dilation[1] * source.stride.w)
+                        b.vload(values, tap, self.lane, source.itemsize)
+                    b.advance(tap, window.dilation[1] * source.byte_stride.w)
                     b.lanewise(self.mnemonic, total, total, values, self.lane)
 
             b.vconstant(total, self.start, self.lane)
@@ -76,7 +76,7 @@ class _Fold:
             with b.predicated(1) if count < lanes else nullcontext():
                 b.vstore(total, output, self.lane, result.itemsize)
             b.advance(output, count * result.itemsize)
-            b.advance(corner, count)
+            b.advance(corner, count * source.itemsize)
 
         with b.count_down(pixels, result.size.w):
             if whole:
@@ -84,7 +84,7 @@ class _Fold:
                     channels(lanes)
             if rest:
                 channels(rest)
-            b.advance(corner, window.stride[1] * source.stride.w - source.size.c)
+            b.advance(corner, window.stride[1] * source.byte_stride.w - source.size.c * source.itemsize)
             b.advance(output, (result.stride.w - result.size.c) * result.itemsize)
         return b
 
@@ -94,7 +94,10 @@ class _Fold:
         b.move(tap, corner)
         with b.repeat("rows", window.size[0], innermost=window.size[1] < 2 * _UNROLL):
             b.unroll("columns", window.size[1], _UNROLL, lambda columns: take(tap, columns))
-            b.advance(tap, window.dilation[0] * source.stride.h - window.size[1] * window.dilation[1] * source.stride.w)
+            b.advance(
+                tap,
+                window.dilation[0] * source.byte_stride.h - window.size[1] * window.dilation[1] * source.byte_stride.w,
+            )
 
     def _clipped(self, b: Helium, corner: Var, take: Callable[[Var, int], None], size: tuple[Var, Var]) -> None:
         source, window = self.geometry.input, self.geometry.window
@@ -107,7 +110,7 @@ class _Fold:
             b.move(columns, size[1])
             with b.low_overhead(columns, window.size[1]):
                 take(tap, 1)
-            b.advance(row, window.dilation[0] * source.stride.h)
+            b.advance(row, window.dilation[0] * source.byte_stride.h)
 
     def candidate(self, name: str, routine: Helium, *, divides: bool = False) -> Candidate:
         size = self.geometry.output.size
@@ -124,26 +127,22 @@ class _Fold:
 
 @kernel(MaxPool2D, AveragePool2D, needs=Feature.HELIUM)
 def pool(op: MaxPool2D | AveragePool2D, node: Node, target: Target) -> Iterator[Candidate]:
-    original = Geometry.of(node)
-    if (
-        node.type.dtype != INT8
-        or not original.always_reads
-        or {original.input.stride.c, original.output.stride.c} != {1}
-    ):
+    original, dtype = Geometry.of(node), node.type.dtype
+    if not original.always_reads or {original.input.stride.c, original.output.stride.c} != {1}:
         return
-    if isinstance(op, AveragePool2D) and (op.rounding_offset or op.window.taps > _MOST_AVERAGED):
+    if isinstance(op, AveragePool2D) and (op.rounding_offset or op.window.taps > _MOST_AVERAGED[dtype]):
         return
     for geometry in orientations(original):
-        yield from _pool(op, original, geometry)
+        yield from _pool(op, dtype, original, geometry)
 
 
-def _pool(op: AveragePool2D | MaxPool2D, original: Geometry, geometry: Geometry) -> Iterator[Candidate]:
+def _pool(op: AveragePool2D | MaxPool2D, dtype: DType, original: Geometry, geometry: Geometry) -> Iterator[Candidate]:
     average = isinstance(op, AveragePool2D)
-    fold = _Fold(geometry, "vadd", 4, 0) if average else _Fold(geometry, "vmax", 1, op.low)
+    fold = _Fold(geometry, "vadd", 4, 0) if average else _Fold(geometry, "vmax", dtype.itemsize, op.low)
 
     def prepare(b: Helium) -> Callable[[Var, Var], None]:
         reciprocal = b.argument("reciprocal") if average else None
-        clamp = hold_clamp(b, op.low if average else limits(INT8)[0], op.high, INT8, fold.lane)
+        clamp = hold_clamp(b, op.low if average else limits(dtype)[0], op.high, dtype, fold.lane)
 
         def finish(total: Var, spare: Var) -> None:
             if reciprocal:
@@ -163,7 +162,11 @@ def total(op: Sum, node: Node, target: Target) -> Iterator[Candidate]:
     """For neighbouring axes. Along the last one, a sum is a dense layer whose weights are all 1."""
     source = node.inputs[0].type
     axes = [axis for axis in op.axes if source.shape[axis] > 1]
-    if source.dtype != INT8 or not axes or math.prod(source.shape[axes[0] : axes[-1] + 1]) != op.terms(source):
+    if (
+        source.dtype not in (INT8, INT16)
+        or not axes
+        or math.prod(source.shape[axes[0] : axes[-1] + 1]) != op.terms(source)
+    ):
         return
     outer, terms, inner = math.prod(source.shape[: axes[0]]), op.terms(source), math.prod(source.shape[axes[-1] + 1 :])
 
@@ -173,8 +176,8 @@ def total(op: Sum, node: Node, target: Target) -> Iterator[Candidate]:
     if inner == 1 and terms <= _LONGEST_DOT:
         geometry = Geometry(line(outer, terms, source), line(outer, 1, node.type), Window((1, 1)))
         ones = Filters(np.ones((1, terms), np.int8), ints([0]), op.input_zero_point, op.rescale)
-        yield from linear_candidates(geometry, ones)
-    elif requantizer := Requantizer.of(op.rescale, -op.input_zero_point * terms, -128 * terms, 127 * terms):
+        yield from linear_candidates(geometry, ones, source.dtype)
+    elif requantizer := Requantizer.of(op.rescale, -op.input_zero_point * terms, *ints(limits(source.dtype)) * terms):
         window = Window((1, terms), (1, terms))
         fold = _Fold(Geometry(line(outer * terms, inner, source), line(outer, inner, node.type), window), "vadd", 4, 0)
         yield fold.candidate("helium sum", fold.routine(requantizer.hold))

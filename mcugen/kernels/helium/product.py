@@ -96,18 +96,18 @@ class Product:
 
     def _prepare(self, b: Helium) -> None:
         if self._masks_tail:
-            b.set_predicate(self.group.tail)
+            b.set_predicate(self.group.tail * self.group.lane)
 
     def _load(self, b: Helium, patches: Sequence[Var], values: Sequence[Var], step: int) -> None:
-        last = step == self.group.steps - 1
+        last, size = step == self.group.steps - 1, self.group.lane
         if last and self._masks_tail:
             with b.predicated(len(patches)):
                 for patch, value in zip(patches, values, strict=True):
-                    b.vload(value, patch)
+                    b.vload(value, patch, size, size)
         else:
-            widening = self.group.tail_lane if last else 1
+            lane = self.group.tail_lane if last else size
             for patch, value in zip(patches, values, strict=True):
-                b.vload(value, patch, *((4, 4) if self.aligned and widening == 1 else (widening, 1)))
+                b.vload(value, patch, *((4, 4) if self.aligned and lane == 1 else (lane, size)))
         for patch in patches:
             b.advance(patch, VECTOR_BYTES)
 
@@ -128,7 +128,7 @@ class Product:
             for channel in range(group.channels):
                 weights = reader.weights(channel, last=last)
                 for totals, inputs in zip(sums, held[step : step + 1] or values, strict=True):
-                    b.vdot(totals[channel], inputs, weights, group.tail_lane if last else 1, first=step == 0)
+                    b.vdot(totals[channel], inputs, weights, group.tail_lane if last else group.lane, first=step == 0)
 
         head = max(len(held), 1)
 

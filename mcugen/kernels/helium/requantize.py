@@ -16,11 +16,20 @@ from mcugen.asm.helium import Helium
 from mcugen.asm.routine import Var
 from mcugen.fixedpoint import INT32_MAX, Ints, doubling_high_mul, ints, rounding_shift, wrap32
 from mcugen.ir import INT8, INT16, DType, limits
+from mcugen.kernels.narrowing import narrow
 from mcugen.kernels.sums import sum_range
 from mcugen.ops.linear import Filters
 from mcugen.ops.rescale import Rescale
 
 _KEEP_SIGN, _KEEP_NOTHING = -31, 32  # amounts for VSHL
+_SCALING = {
+    "bias": "vadd",
+    "left": "vshl",
+    "multiplier": "vqrdmulh",
+    "factor": "vmulh",
+    "addend": "vadd",
+    "right": "vshl",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +38,7 @@ class Requantizer:
     zero_point: int
     itemsize: int
     narrowings: tuple[int, ...]  # the lanes that saturate into their low halves, in turn
+    right: int = 0  # a rounding shift, which a narrowing does at no cost
 
     @staticmethod
     def of(rescale: Rescale, bias: ArrayLike, lowest: ArrayLike, highest: ArrayLike) -> "Requantizer | None":
@@ -60,11 +70,13 @@ class Requantizer:
         return Requantizer(operands, rescale.zero_point, rescale.dtype.itemsize, narrowings)
 
     @staticmethod
-    def for_filters(filters: Filters) -> "Requantizer | None":
-        """For sums of raw int8 inputs."""
-        if filters.weights.dtype != INT8:
+    def for_filters(filters: Filters, inputs: DType) -> "Requantizer | None":
+        """For sums of raw inputs."""
+        if filters.weights.dtype != INT8 or (inputs != INT8 and filters.input_zero_point):
             return None
-        bias, (least, greatest) = filters.folded_bias, sum_range(filters)
+        if filters.rescale.wide:
+            return _narrowed(filters)
+        bias, (least, greatest) = filters.folded_bias, sum_range(filters, inputs)
         return Requantizer.of(filters.rescale, bias, least - bias, greatest - bias)
 
     @cached_property
@@ -87,19 +99,33 @@ class Requantizer:
 
     def emit(self, b: Helium, value: Var, operand: Callable[[str], Var], zero_point: Var, spare: Var | None) -> None:
         """Leaves each result in the low bytes of its lane. `operand` may deliver its vector in `spare`."""
-        for name, mnemonic in (("bias", "vadd"), ("left", "vshl"), ("multiplier", "vqrdmulh")):
+        for name, mnemonic in _SCALING.items():
             if name in self.operands:
                 b.lanewise(mnemonic, value, value, operand(name))
         if self.needs_spare:
             assert spare
             b.lanewise("vshl", spare, value, operand("sign"))
             b.lanewise("vadd", value, value, spare)
-        b.fused("vqrdmlash", value, operand("divisor"), zero_point)
-        if "low" in self.operands:
-            b.lanewise("vmax", value, value, operand("low"))
-            b.lanewise("vmin", value, value, operand("high"))
+        if "divisor" in self.operands:
+            b.fused("vqrdmlash", value, operand("divisor"), zero_point)
+        for name, mnemonic in ("low", "vmax"), ("high", "vmin"):
+            if name in self.operands:
+                b.lanewise(mnemonic, value, value, operand(name))
         for lane in self.narrowings:
-            b.vnarrow(value, lane)
+            b.vnarrow(value, lane, self.right)
+
+
+def _narrowed(filters: Filters) -> Requantizer | None:
+    if (plan := narrow(filters)) is None:
+        return None
+    right = 0 if np.ptp(plan.shifts) else int(plan.shifts[0])
+    operands = {"bias": plan.starts, "factor": plan.multipliers, "addend": plan.addends - (1 << right >> 1)}
+    operands = {name: wrap32(values) for name, values in operands.items() if values.any() or name == "factor"}
+    if not right:
+        operands["right"] = -plan.shifts
+    bounds = zip(("low", "high"), (filters.rescale.low, filters.rescale.high), limits(INT16), strict=True)
+    operands |= {name: np.full_like(plan.shifts, bound << right) for name, bound, end in bounds if bound != end}
+    return Requantizer(operands, 0, INT16.itemsize, (4,), right)
 
 
 def hold_clamp(b: Helium, low: int, high: int, dtype: DType, lane: int) -> Callable[[Var], None]:

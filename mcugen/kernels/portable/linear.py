@@ -8,11 +8,15 @@ from mcugen.fixedpoint import wrap32
 from mcugen.ir import Array, Node, TensorType
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.geometry import Geometry, Image
+from mcugen.kernels.loops import largest_divisor
 from mcugen.kernels.registry import kernel
+from mcugen.kernels.sums import sums_fit_a_word
 from mcugen.ops.linear import Conv2D, Dense
 from mcugen.ops.rescale import Rescale
 from mcugen.ops.window import permutation
 from mcugen.targets import Target
+
+_MOST_LANES = 4
 
 
 def rescale_constants(rescale: Rescale) -> dict[str, Array]:
@@ -29,13 +33,23 @@ def direct(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate
     weights = filters.weights.reshape(filters.count, *geometry.window.size, -1).transpose(permutation("OHWI", layout))
     packed = Image.of(TensorType(weights.shape, weights.dtype), layout.replace("O", "N").replace("I", "C"))
     bias = filters.bias if filters.rescale.wide else wrap32(filters.bias).astype(np.int32)
-    yield Candidate(
-        "direct",
-        "portable/linear",
-        cycles=9 * node.macs + (45 + 12 * geometry.window.taps) * node.type.count,
-        code_size=360,
-        context={"g": geometry, "weights": packed, "groups": groups},
-        constants={"weights": weights, "bias": bias, **rescale_constants(filters.rescale)},
-        overlaps=geometry.overlaps(ahead=1),
-        rows=geometry.rows(),
-    )
+    # Neighbouring channels are summed together, if they read the same inputs or each has a group of its own.
+    per_group, depth = filters.count // groups, packed.size.c
+    for lanes in dict.fromkeys((1, largest_divisor(per_group if per_group > 1 else groups, _MOST_LANES))):
+        yield Candidate(
+            "direct",
+            "portable/linear",
+            cycles=(4 + 5 / lanes) * node.macs + (45 + 12 * geometry.window.taps / lanes) * node.type.count,
+            code_size=240 + 120 * lanes,
+            context={
+                "g": geometry,
+                "weights": packed,
+                "groups": groups,
+                "lanes": lanes,
+                "lane_step": depth * geometry.input.stride.c if per_group == 1 else 0,
+                "sum_bits": 64 if filters.rescale.wide and not sums_fit_a_word(filters.matrix) else 32,
+            },
+            constants={"weights": weights, "bias": bias, **rescale_constants(filters.rescale)},
+            overlaps=geometry.overlaps(ahead=1),
+            rows=geometry.rows(),
+        )

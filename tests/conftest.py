@@ -1,0 +1,15 @@
+import pytest
+from support.layers import pick
+
+from mcugen.kernels import propose
+from mcugen.lower import search
+
+
+@pytest.fixture
+def any_candidate(monkeypatch):
+    """Make lowering take a seeded random candidate for each layer, so that the losers are tested too."""
+
+    def use(b):
+        monkeypatch.setattr(search, "propose", lambda node, target: [pick(b, *propose(node, target))])
+
+    return use

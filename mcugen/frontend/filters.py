@@ -6,11 +6,13 @@ import tflite
 from mcugen.fixedpoint import Ints, ints
 from mcugen.frontend import tensors
 from mcugen.frontend.call import Call
-from mcugen.frontend.scaling import fused_clamp, output_rescale
+from mcugen.frontend.scaling import activation_range, fused_clamp, output_rescale
 from mcugen.frontend.tensors import Blocked
-from mcugen.ir import INT8, INT16, Array, DType, limits, require
+from mcugen.ir import FLOAT32, INT8, INT16, Array, DType, limits, require
+from mcugen.ops.float_linear import FloatConv2D
 from mcugen.ops.linear import Filters
 from mcugen.ops.rescale import Rescale
+from mcugen.ops.window import Window
 
 _WEIGHT_TYPES = {"int8": ("int8", "int4"), "int16": ("int8",), "uint8": ("uint8",), "float32": ("float32",)}
 _BIAS_TYPES = {"int8": ("int32",), "uint8": ("int32",), "int16": ("int64", "int32"), "float32": ("float32",)}
@@ -80,6 +82,11 @@ def output_filters(call: Call, source: int, weights: Array, bias: Array, multipl
         raise Blocked("its int16 tensors have a zero point other than 0. Quantize them symmetrically.")
     rescale = output_rescale(call, multipliers, fused_clamp(call), wide)
     return Filters(weights, ints(bias), call.quant(source).zero_point, rescale)
+
+
+def float_convolution(call: Call, window: Window, weights: Array, bias: Array, groups: int = 1) -> FloatConv2D:
+    low, high = np.nan_to_num(np.array(activation_range(call), FLOAT32)).tolist()
+    return FloatConv2D(window, weights, bias.astype(FLOAT32), groups, low, high)
 
 
 def inner_rescale(call: Call, multipliers: Array, dtype: DType, zero_point: int = 0, wide: bool = False) -> Rescale:

@@ -11,6 +11,7 @@ from mcugen.frontend.model import Subgraph, Tensor
 _INTEGERS = {"int4": (-8, 7)} | {
     kind: (np.iinfo(kind).min, np.iinfo(kind).max) for kind in ("int8", "uint8", "int16", "int32", "int64")
 }
+_REPEATED_INPUT = {"FILL": 1, "BROADCAST_TO": 0, "TILE": 0, "RESHAPE": 0, "EXPAND_DIMS": 0}
 
 
 def corrupt(problem: str) -> ModelError:
@@ -24,10 +25,11 @@ def corrupt_tensor(name: str, problem: str) -> ModelError:
 def validate(subgraph: Subgraph) -> None:
     _check_wiring(subgraph)
     operands = (tensor for operator in subgraph.operators for tensor in (*operator.inputs, *operator.outputs))
+    zeros = _repeated_zeros(subgraph)
     # Converters leave unused tensors behind, with anything in them.
     for tensor in dict.fromkeys((*subgraph.inputs, *operands, *subgraph.outputs)):
         if tensor and tensor.type in _INTEGERS:
-            _check_quantization(tensor)
+            _check_quantization(tensor, tensor in zeros)
 
 
 def _check_wiring(subgraph: Subgraph) -> None:
@@ -46,9 +48,22 @@ def _check_wiring(subgraph: Subgraph) -> None:
         pending.difference_update(operator.outputs)
 
 
-def _check_quantization(tensor: Tensor) -> None:
+def _repeated_zeros(subgraph: Subgraph) -> set[Tensor]:
+    """The tensors that only repeat a constant of scale 0, such as a recurrent layer's first state."""
+    zeros: set[Tensor] = set()
+    for operator in subgraph.operators:
+        position = _REPEATED_INPUT.get(operator.name, len(operator.inputs))
+        for source in filter(None, operator.inputs[position : position + 1]):
+            if source in zeros or (source.data is not None and source.scales.tolist() == [0]):
+                zeros.update(operator.outputs)
+    return zeros
+
+
+def _check_quantization(tensor: Tensor, is_zero: bool) -> None:
     scales, zero_points = tensor.scales, tensor.zero_points
-    if not np.all(np.isfinite(scales) & (scales >= 0)) or not (scales.all() or _is_zero_where_unscaled(tensor)):
+    if not np.all(np.isfinite(scales) & (scales >= 0)) or not (
+        scales.all() or is_zero or _is_zero_where_unscaled(tensor)
+    ):
         raise corrupt_tensor(tensor.name, "has a scale that is not a positive number")
     low, high = _INTEGERS[tensor.type]
     if zero_points.size and not low <= zero_points.min() <= zero_points.max() <= high:

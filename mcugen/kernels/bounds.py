@@ -1,10 +1,11 @@
-"""The least and the greatest values inside elementwise arithmetic, over all inputs of their types."""
+"""The least and the greatest values inside arithmetic on tensors, over all inputs of their types."""
 
 from typing import TypeAlias
 
 from mcugen.ir import INT8, INT16, Node, limits
 from mcugen.ops.arithmetic import Prelu, SquaredDifference
 from mcugen.ops.elementwise import Add, Mul
+from mcugen.ops.matmul import MatMul
 
 Bounds: TypeAlias = tuple[int, int]
 
@@ -18,7 +19,7 @@ def centred_bounds(source: Node, zero_point: int) -> Bounds:
     return low - zero_point, high - zero_point
 
 
-def product_bounds(op: Mul | Prelu, node: Node) -> Bounds:
+def product_bounds(op: Mul | Prelu | MatMul, node: Node) -> Bounds:
     first, second = map(centred_bounds, node.inputs, op.zero_points)
     corners = [a * b for a in first for b in second]
     return min(corners), max(corners)

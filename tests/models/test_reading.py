@@ -3,7 +3,7 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from support.builder import RELU, Builder
-from support.check import check, tflm
+from support.check import check, litert, tflm
 from support.weighted import operand
 
 import mcugen
@@ -61,6 +61,15 @@ def test_unused_tensors_may_hold_anything():
 
 def test_stored_shapes_of_inner_tensors_are_not_trusted():
     check_twin(lambda b, y: setattr(operand(b, 0), "shape", [7, 5, 5, 4]))
+
+
+def test_a_tensor_that_is_filled_with_zeros_may_have_the_scale_zero():
+    b = Builder()
+    state = b.op("FILL", [b.ints([1, 6]), b.tensor((), "int16", 0, data=0)], b.tensor((1, 6), "int16", 0))
+    x = b.input((1, 6), "int16", 0.0002)
+    recurrent = b.dense(state, 6, bias=False, per_channel=False, scale=3.59e-43)
+    model = b.finish(b.binary("ADD", x, recurrent, scale=0.0003), b.binary("MUL", x, state, scale=0.001))
+    check(model, oracle=litert)  # TFLite Micro has no int16 FILL
 
 
 def test_an_all_zero_channel_may_have_the_scale_zero():

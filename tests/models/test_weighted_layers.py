@@ -101,6 +101,17 @@ def test_float_layers_inside_a_quantized_model():
     assert len(build._program.graph.warnings) == 4
 
 
+def test_float_transposed_convolutions():
+    b, outputs = Builder(7), []
+    x = b.dequantize(b.input((2, 4, 3, 5)))
+    for size, stride, padding, result in ((3, 3), (2, 2), SAME, (8, 6)), ((2, 5), (3, 2), VALID, (11, 9)):
+        weights, bias = (b.tensor(shape, "float32", data=b.rng.normal(0, 1, shape)) for shape in [(3, *size, 5), (3,)])
+        y = b.tensor((2, *result, 3), "float32")
+        fields = {"strideH": stride[0], "strideW": stride[1], "padding": padding, "fusedActivationFunction": RELU}
+        outputs.append(b.op("TRANSPOSE_CONV", [b.ints(y.shape), weights, x, bias], y, "TransposeConvOptions", **fields))
+    check(b.finish(*outputs))
+
+
 def test_float_weights_behind_a_per_channel_dequantize():
     b = Builder(6)
     weights = b.tensor((3, 4), "int8", [0.01, 0.02, 0.05], data=b.rng.integers(-127, 128, (3, 4)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.cases import Cases, operators
+from support.cases import ON_HOST_AND_HELIUM, Cases, operators
 from support.check import litert, tflm
 
 
@@ -61,13 +61,14 @@ def test_int16_functions_that_only_litert_has():
     b.check(litert)
 
 
-def test_int16_sigmoid_and_tanh_on_every_value():
+@ON_HOST_AND_HELIUM
+def test_int16_sigmoid_and_tanh_on_every_value(where):
     b = Cases()
     for scale in 2**-12, 2**-11, 2**-12 * 1.0003, 2**-10, 2**-15, 3.1e-4, 7e-6, 0.02, 2.0:
         x = b.input((65536,), "int16", scale, values=lambda _: np.arange(65536))
         for name in "LOGISTIC", "TANH":
             b.case(name, [x], b.result(x.shape, "int16", 2**-15))
-    b.check()
+    b.check(**where)
 
 
 def test_int16_rsqrt_on_every_value():

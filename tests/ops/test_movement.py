@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.cases import Cases, operators, shape_after
+from support.cases import ON_HOST_AND_HELIUM, Cases, operators, shape_after
 from support.check import litert, tflm
 
 DTYPES = ("int8", "int16", "float32")
@@ -160,14 +160,15 @@ def test_depth_to_space_and_back():
         ("BILINEAR", ("uint8", "int16"), litert),
     ],
 )
-def test_resize(name, dtypes, oracle):
+@ON_HOST_AND_HELIUM
+def test_resize(name, dtypes, oracle, where):
     b = Cases()
     for dtype in dtypes * 2:
         for corners, centres in [(False, False), (True, False), (False, True)] + [(True, True)] * (name != "BILINEAR"):
             x, size = b.input((b.rng.integers(1, 3), *b.shape(3, 8)), dtype), b.shape(2, 14)
             y, options = b.like(x, (x.shape[0], *size, x.shape[3])), f"Resize{name.title().replace('_', '')}Options"
             b.case(f"RESIZE_{name}", [x, b.ints(size)], y, options, alignCorners=corners, halfPixelCenters=centres)
-    b.check(oracle)
+    b.check(oracle, **where)
 
 
 def test_reshapes_take_no_step():

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.cases import Cases, operators, shape_after
+from support.cases import ON_HOST_AND_HELIUM, Cases, operators, shape_after
 from support.check import litert, tflm
 
 
@@ -28,15 +28,18 @@ def test_mean_and_sum_over_any_axes(dtype, oracle, optimize):
     b.check(oracle, optimize=optimize)
 
 
-def test_extremes():
+@ON_HOST_AND_HELIUM
+def test_extremes(where):
     b = Cases()
     for dtype in ("int8", "float32") * 3:
         for name in "REDUCE_MAX", "REDUCE_MIN":
             add_reduction(b, name, dtype, False)
-    b.check(optimize="speed")
+            add_reduction(b, name, dtype, False, (2, 5, 4, 19), [1, 2])
+    b.check(optimize="speed", **where)
 
 
-def test_reductions_that_only_litert_has():
+@ON_HOST_AND_HELIUM
+def test_reductions_that_only_litert_has(where):
     b = Cases()
     for dtype in "uint8", "int16", "int32", "int64":
         for name in "REDUCE_MAX", "REDUCE_MIN":
@@ -46,7 +49,7 @@ def test_reductions_that_only_litert_has():
     for dtype in "int32", "int64", "float32":
         add_reduction(b, "SUM", dtype, False)
         add_reduction(b, "REDUCE_PROD", dtype, False, (5, 2, 3), [1])
-    b.check(litert)
+    b.check(litert, **where)
 
 
 @pytest.mark.parametrize(
@@ -106,14 +109,17 @@ def add_matmul(b, left, right, adjoints=(False, False)):
 
 @pytest.mark.parametrize("dtype", ["int8", "int16"])
 @pytest.mark.parametrize("optimize", ["speed", "size"])
-def test_batch_matmul(dtype, optimize):
+@ON_HOST_AND_HELIUM
+def test_batch_matmul(dtype, optimize, where):
     b = Cases()
     for index, batches in enumerate([((), ()), ((2,), (2,)), ((2, 3), (3,)), ((1,), (2, 3)), ((3, 1), (1, 2))] * 2):
         rows, depth, columns = b.shape(3, 9)
         adjoints = bool(index & 1), bool(index & 2)
         left = b.input(batches[0] + (rows, depth)[:: -1 if adjoints[0] else 1], dtype)
         add_matmul(b, left, b.input(batches[1] + (depth, columns)[:: -1 if adjoints[1] else 1], dtype), adjoints)
-    b.check(optimize=optimize)
+    add_matmul(b, b.input((300, 3), dtype), b.input((6, 300), dtype), (True, True))
+    add_matmul(b, b.input((9, 270), dtype), b.input((9, 130), dtype), (True, False))
+    b.check(optimize=optimize, **where)
 
 
 def test_a_constant_right_side_becomes_a_dense_layer_where_its_weights_fit():

@@ -1,11 +1,15 @@
 """Many small cases in one model, so that one compilation checks them all."""
 
 import numpy as np
+import pytest
 
 from support.builder import Builder
 from support.check import check, tflm
 
 QUANTIZED = ("int8", "uint8", "int16")
+ON_HOST_AND_HELIUM = pytest.mark.parametrize(
+    "where", [{}, {"target": "cortex-m55", "on": ("host", "qemu")}], ids=["host", "helium"]
+)
 
 
 class Cases(Builder):

@@ -10,6 +10,7 @@ from mcugen.frontend.call import QUANTIZED, Call, converts
 from mcugen.frontend.filters import (
     centre_weights,
     channel_multipliers,
+    float_convolution,
     inner_rescale,
     output_filters,
     read_bias,
@@ -17,7 +18,7 @@ from mcugen.frontend.filters import (
     require_symmetric,
     sums_are_wide,
 )
-from mcugen.frontend.scaling import activation_range, fused_clamp, output_rescale
+from mcugen.frontend.scaling import fused_clamp, output_rescale
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.windows import image_size, read_window
 from mcugen.ir import FLOAT32, INT32, Array, Node, require
@@ -44,9 +45,7 @@ def _filters(call: Call, weights: Array, channel_axis: int = 0) -> Filters:
 
 def _float_convolution(call: Call, window: Window, weights: Array, groups: int) -> FloatConv2D:
     call.same_type(0)
-    bias = read_bias(call, _BIAS, len(weights)).astype(FLOAT32)
-    low, high = np.nan_to_num(np.array(activation_range(call), FLOAT32)).tolist()
-    return FloatConv2D(window, weights, bias, groups, low, high)
+    return float_convolution(call, window, weights, read_bias(call, _BIAS, len(weights)), groups)
 
 
 def _convolution(call: Call, weights: Array, channel_axis: int = 0) -> Node:

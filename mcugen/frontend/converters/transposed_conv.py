@@ -9,22 +9,32 @@ lays them side by side.
 import math
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import TypeAlias
 
 import numpy as np
 
 from mcugen.frontend import limits
 from mcugen.frontend.call import Call, converts
 from mcugen.frontend.context import context_of
-from mcugen.frontend.filters import channel_multipliers, output_filters, read_bias, read_weights, require_symmetric
+from mcugen.frontend.filters import (
+    channel_multipliers,
+    float_convolution,
+    output_filters,
+    read_bias,
+    read_weights,
+    require_symmetric,
+)
 from mcugen.frontend.joining import join
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.windows import image_size, read_window
-from mcugen.ir import Node, Shape, require
-from mcugen.ops.linear import Conv2D, Filters
+from mcugen.ir import Array, Node, Shape, require
+from mcugen.ops.float_linear import FloatConv2D
+from mcugen.ops.linear import Conv2D
 from mcugen.ops.movement import Slice
 from mcugen.ops.window import Window
 
 _SHAPE, _WEIGHTS, _IMAGE, _BIAS = range(4)
+_Layer: TypeAlias = Conv2D | FloatConv2D
 
 
 @dataclass(frozen=True)
@@ -55,10 +65,13 @@ class _Axis:
         return max(math.ceil((self.kernel - phase) / self.stride), 1)
 
 
-@converts("TRANSPOSE_CONV", types=("int8", "int16"), typed_input=_IMAGE, options="any stride, fused activation")
+@converts(
+    "TRANSPOSE_CONV", types=("int8", "int16", "float32"), typed_input=_IMAGE, options="any stride, fused activation"
+)
 def transpose_conv(call: Call) -> Node:
-    image, filters = call.input(_IMAGE), _filters(call)
-    inputs, kernel, outputs = image_size(image), filters.weights.shape[1:3], _output_shape(call)[1:3]
+    image, layer = call.input(_IMAGE), _whole_layer(call)
+    count, *kernel, _ = _weights(layer).shape
+    inputs, outputs = image_size(image), _output_shape(call)[1:3]
     # The padding is that of the convolution which would take the output back to the input.
     window = read_window(call, (kernel[0], kernel[1]), (outputs[0], outputs[1]))
     rows, columns = (_Axis(inputs[i], outputs[i], kernel[i], window.stride[i], window.before[i]) for i in (0, 1))
@@ -66,21 +79,38 @@ def transpose_conv(call: Call) -> Node:
         raise Blocked(limits.too_large("its stride", limits.UPSAMPLING))
     groups = [list(group) for _, group in groupby(range(columns.stride), columns.taps)]
     phases = [
-        join(call, 3, [_phases(call, image, filters, (rows, columns), row, group) for group in groups])
+        join(call, 3, [_phases(call, image, layer, (rows, columns), row, group) for group in groups])
         for row in range(rows.stride)
     ]
     joined = join(call, 2, phases)
     batch = image.type.shape[0]
-    whole = call.reshape(joined, (batch, rows.count * rows.stride, columns.count * columns.stride, filters.count))
-    return call.rearrange(Slice((0, rows.crop, columns.crop, 0), (1,) * 4, (batch, *outputs, filters.count)), whole)
+    whole = call.reshape(joined, (batch, rows.count * rows.stride, columns.count * columns.stride, count))
+    return call.rearrange(Slice((0, rows.crop, columns.crop, 0), (1,) * 4, (batch, *outputs, count)), whole)
 
 
-def _filters(call: Call) -> Filters:
+def _whole_layer(call: Call) -> _Layer:
+    """All weights in one convolution, from which each phase takes its own."""
+    if call.output.type == "float32":
+        weights = read_weights(call, _WEIGHTS, 4)
+        return float_convolution(call, Window(weights.shape[1:3]), weights, read_bias(call, _BIAS, len(weights)))
     weights = read_weights(call, _WEIGHTS, 4, ("int8",))
     require_symmetric(call, _WEIGHTS)
     wide = call.output.type == "int16"
     bias = read_bias(call, _BIAS, len(weights), ("int64", "int16") if wide else ("int32",))
-    return output_filters(call, _IMAGE, weights, bias, channel_multipliers(call, _IMAGE, len(weights)), wide)
+    multipliers = channel_multipliers(call, _IMAGE, len(weights))
+    return Conv2D(Window(weights.shape[1:3]), output_filters(call, _IMAGE, weights, bias, multipliers, wide))
+
+
+def _weights(layer: _Layer) -> Array:
+    return layer.weights if isinstance(layer, FloatConv2D) else layer.filters.weights
+
+
+def _part(layer: _Layer, window: Window, weights: Array) -> _Layer:
+    """The layer's channels, repeated for as many as `weights` has."""
+    channels = np.arange(len(weights)) % len(_weights(layer))
+    if isinstance(layer, FloatConv2D):
+        return replace(layer, window=window, weights=weights, bias=layer.bias[channels])
+    return Conv2D(window, replace(layer.filters.outputs(channels), weights=weights))
 
 
 def _output_shape(call: Call) -> Shape:
@@ -91,20 +121,18 @@ def _output_shape(call: Call) -> Shape:
     return shape
 
 
-def _phases(call: Call, image: Node, filters: Filters, axes: tuple[_Axis, _Axis], row: int, group: list[int]) -> Node:
+def _phases(call: Call, image: Node, layer: _Layer, axes: tuple[_Axis, _Axis], row: int, group: list[int]) -> Node:
     """One phase of the rows, for a group of phases of the columns."""
-    rows, columns = axes
+    (rows, columns), whole = axes, _weights(layer)
     taps = rows.taps(row), columns.taps(group[0])
-    picked = [filters.weights[:, row :: rows.stride, column :: columns.stride] for column in group]
-    empty = np.zeros((filters.count, *taps, filters.weights.shape[3]), filters.weights.dtype)
+    picked = [whole[:, row :: rows.stride, column :: columns.stride] for column in group]
+    empty = np.zeros((len(whole), *taps, whole.shape[3]), whole.dtype)
     context_of(call).grow_constants(sum(empty.nbytes for part in picked if not part.size))
     weights = np.concatenate([part[:, ::-1, ::-1] if part.size else empty for part in picked])
-    channels = np.tile(np.arange(filters.count), len(group))
-    stacked = replace(filters, weights=weights, bias=filters.bias[channels], rescale=filters.rescale.channels(channels))
     before = [size - 1 - axis.first for size, axis in zip(taps, axes, strict=True)]
     after = [axis.first + axis.count - axis.inputs for axis in axes]
     window = Window(taps, before=(max(before[0], 0), max(before[1], 0)), after=(max(after[0], 0), max(after[1], 0)))
-    result = call.emit(Conv2D(window, stacked), image)
+    result = call.emit(_part(layer, window, weights), image)
     start = (0, max(-before[0], 0), max(-before[1], 0), 0)
     return call.rearrange(
         Slice(start, (1,) * 4, (image.type.shape[0], rows.count, columns.count, len(weights))), result

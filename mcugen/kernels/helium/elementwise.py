@@ -1,7 +1,6 @@
 """Elementwise operators on integers. A routine runs the two innermost loops, and predicates each run's end."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from mcugen.asm.helium import VECTOR_BYTES, Helium
 from mcugen.asm.routine import Kind, Var
-from mcugen.ir import INT8, Node, limits
+from mcugen.ir import INT8, Array, Node, limits
 from mcugen.kernels.bounds import has_small_integers, product_bounds, sum_bounds
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.helium.requantize import Requantizer, hold_clamp
@@ -26,8 +25,10 @@ from mcugen.targets import Feature, Target
 Compute: TypeAlias = Callable[[Sequence[Var]], Var]
 
 
-def _candidate(node: Node, lane: int, prepare: Callable[[Helium], Compute]) -> Candidate:
-    """The routine takes the inputs, the output, the count of its outermost loop, and what `prepare` adds."""
+def elementwise_candidate(
+    node: Node, lane: int, prepare: Callable[[Helium], Compute], table: Array | None = None
+) -> Candidate:
+    """The routine takes the inputs, the output, the count of its outermost loop, and any `table`."""
     nest = Nest.over(node.type.shape, [broadcast_strides(tensor.type) for tensor in (*node.inputs, node)])
     loops = nest.loops or (Loop("i0", 1, (1,) * (len(node.inputs) + 1)),)
     outer, inner = Nest(loops[:-2]), loops[-1]
@@ -63,7 +64,14 @@ def _candidate(node: Node, lane: int, prepare: Callable[[Helium], Compute]) -> C
         "helium/elementwise",
         cycles=calls * (b.call_cycles + 4),
         code_size=20 + 30 * len(outer.loops),
-        context={"outer": outer, "first": loops[0].count, "count": (rows or inner).count, "rows": pointwise_rows(node)},
+        context={
+            "outer": outer,
+            "first": loops[0].count,
+            "count": (rows or inner).count,
+            "rows": pointwise_rows(node),
+            "has_table": table is not None,
+        },
+        constants={} if table is None else {"table": table},
         routines={"compute": b},
         overlaps=pointwise_overlaps(node),
         rows=pointwise_rows(node),
@@ -83,7 +91,7 @@ def lookup(op: Lookup, node: Node, target: Target) -> Iterator[Candidate]:
 
     if op.table.itemsize == 1:
         # The offsets are unsigned, so the table starts at the entry for 0.
-        yield replace(_candidate(node, 1, prepare), constants={"table": np.roll(op.table, 128).view(np.uint8)})
+        yield elementwise_candidate(node, 1, prepare, np.roll(op.table, 128).view(np.uint8))
 
 
 @kernel(Requantize, needs=Feature.HELIUM)
@@ -102,7 +110,7 @@ def requantize(op: Requantize, node: Node, target: Target) -> Iterator[Candidate
 
         return compute
 
-    yield _candidate(node, 4, prepare)
+    yield elementwise_candidate(node, 4, prepare)
 
 
 @kernel(Mul, needs=Feature.HELIUM)
@@ -121,7 +129,7 @@ def multiply(op: Mul, node: Node, target: Target) -> Iterator[Candidate]:
 
         return compute
 
-    yield _candidate(node, 4, prepare)
+    yield elementwise_candidate(node, 4, prepare)
 
 
 @kernel(Prelu, needs=Feature.HELIUM)
@@ -154,7 +162,7 @@ def prelu(op: Prelu, node: Node, target: Target) -> Iterator[Candidate]:
 
         return compute
 
-    yield _candidate(node, 4, prepare)
+    yield elementwise_candidate(node, 4, prepare)
 
 
 @kernel(Add, SquaredDifference, needs=Feature.HELIUM)
@@ -162,9 +170,9 @@ def add(op: Add | SquaredDifference, node: Node, target: Target) -> Iterator[Can
     if not has_small_integers(node):
         return
     if isinstance(op, Add) and node.type.dtype == INT8 and (formula := find_linear_sum(op)):
-        yield _candidate(node, 4, partial(_linear_sum, op, formula))
+        yield elementwise_candidate(node, 4, partial(_linear_sum, op, formula))
     elif op.addends[0].sign > 0 and (requantizer := Requantizer.of(op.rescale, 0, *sum_bounds(op, node))):
-        yield _candidate(node, 4, partial(_stepwise_sum, op, requantizer))
+        yield elementwise_candidate(node, 4, partial(_stepwise_sum, op, requantizer))
 
 
 def _linear_sum(op: Add, formula: LinearSum, b: Helium) -> Compute:

@@ -1,15 +1,13 @@
-"""The gates of an LSTM step, four units at a time, from the portable kernel's table of lines."""
+"""The gates of an LSTM step, four units at a time."""
 
 from collections.abc import Iterator
-
-import numpy as np
 
 from mcugen.asm.helium import WORD_LANES, Helium
 from mcugen.asm.routine import Kind, Var
 from mcugen.ir import INT16, Node
 from mcugen.kernels.candidate import Candidate
+from mcugen.kernels.helium.activation import Activations, line_table, scale_argument
 from mcugen.kernels.helium.requantize import Requantizer, hold_clamp
-from mcugen.kernels.portable.lstm import sigmoid_lines
 from mcugen.kernels.registry import kernel
 from mcugen.memory import Overlap
 from mcugen.ops.activation16 import ARGUMENT_ONE
@@ -18,22 +16,20 @@ from mcugen.targets import Feature, Target
 
 _INPUT_GATE, _FORGET_GATE, _CELL_GATE, _OUTPUT_GATE = range(4)
 _LARGEST_PRODUCT = 1 << 2 * ACTIVATION_FRACTION_BITS
-_LINE_BITS = 9  # of an argument, within one line
 
 
-class _Update:
+class _Update(Activations):
     """A routine (cells, recurrent, direct, output, lines) for one entry of the batch."""
 
     def __init__(self, node: Node, requantizer: Requantizer) -> None:
         self.units, self.itemsize = node.type.shape[1], node.type.dtype.itemsize
-        self.b = b = Helium(f"{node.op.name} for {self.units} units.")
+        b = Helium(f"{node.op.name} for {self.units} units.")
         self.cells, *self.sums = (b.argument(name, Kind.SOURCE) for name in ("cells", "recurrent", "direct"))
-        self.output, self.lines = b.argument("output", Kind.DESTINATION), b.argument("lines", Kind.SOURCE)
+        self.output = b.argument("output", Kind.DESTINATION)
+        super().__init__(b)
         self.gate_scale = b.scalar("gate_scale", ARGUMENT_ONE >> GATE_FRACTION_BITS)
-        self.middle = b.scalar("middle", sigmoid_lines().nbytes // 2)
-        self.line_scale, self.half = b.scalar("line_scale", 1 << _LINE_BITS), b.scalar("half", 0x80008000)
         self.finish = requantizer.hold(b)
-        self.first, self.second, self.spare, self.line = map(b.vector, ("first", "second", "spare", "line"))
+        self.first, self.second = b.vector("first"), b.vector("second")
         self._position = 0  # of the pointers to the sums, in bytes from the units' input gates
 
     def _seek(self, position: int) -> None:
@@ -51,34 +47,6 @@ class _Update:
         b.vshift("left_saturated", value, value, 16)
         b.vshift("right", value, value, 16)
         b.lanewise("vmul", value, value, self.gate_scale)
-        return value
-
-    def _interpolate(self, value: Var) -> None:
-        """From an argument to its sigmoid, with 32 fraction bits."""
-        b, spare, line = self.b, self.spare, self.line
-        b.vshift("right", spare, value, _LINE_BITS)
-        b.vshift("left", spare, spare, 2)
-        b.lanewise("vadd", spare, spare, self.middle)
-        b.vload(line, self.lines, 4, 4, spare)
-        b.vshift("right", spare, line, 16)
-        b.lanewise("vmul", spare, spare, value)
-        b.fused("vmla", spare, line, self.line_scale)
-        b.vshift("right", value, value, 31)
-        b.lanewise("vadd", value, value, spare)
-        b.vshift("left", value, value, 7)
-
-    def sigmoid(self, value: Var) -> Var:
-        self._interpolate(value)
-        self.b.vshift("right_unsigned", value, value, 32 - ACTIVATION_FRACTION_BITS)
-        return value
-
-    def tanh(self, value: Var) -> Var:
-        """2 * sigmoid(2 * x) - 1, where 2 * x saturates to the table's 18 bits."""
-        self.b.vshift("left_saturated", value, value, 15)
-        self.b.vshift("right", value, value, 14)
-        self._interpolate(value)
-        self.b.lanewise("vsub", value, value, self.half)
-        self.b.vshift("right", value, value, 31 - ACTIVATION_FRACTION_BITS)
         return value
 
     def cell(self, value: Var) -> Var:
@@ -116,9 +84,7 @@ def _next_hidden(op: LstmHidden, u: _Update) -> None:
     b = u.b
     scale = b.scalar("cell_scale", op.tanh.multiplier)
     with b.over_lanes(u.units, 4, u.units):
-        b.lanewise("vmul", u.second, u.cell(u.second), scale)
-        if op.tanh.right:
-            b.vshift("right_rounded", u.second, u.second, op.tanh.right)
+        scale_argument(b, op.tanh, u.cell(u.second), scale)
         u.store(u.scaled_product(u.sigmoid(u.gate(u.first, _OUTPUT_GATE)), u.tanh(u.second)))
 
 
@@ -137,7 +103,7 @@ def gates(op: LstmCell | LstmHidden, node: Node, target: Target) -> Iterator[Can
         "helium/lstm",
         cycles=node.type.shape[0] * (update.b.call_cycles + 4),
         code_size=20 if node.type.shape[0] == 1 else 70,
-        constants={"lines": sigmoid_lines().astype("<u4").view(np.uint8)},
+        constants={"lines": line_table()},
         routines={"update": update.b},
         overlaps={0: Overlap(0)} if isinstance(op, LstmCell) else {},
     )

@@ -1,4 +1,4 @@
-"""Pools and sums, with neighbouring channels in the lanes."""
+"""Pools and reductions, with neighbouring channels in the lanes."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ from mcugen.kernels.helium.requantize import Requantizer, hold_clamp
 from mcugen.kernels.registry import kernel
 from mcugen.ops.linear import Filters
 from mcugen.ops.pool import AveragePool2D, MaxPool2D
-from mcugen.ops.reduce import Sum
+from mcugen.ops.reduce import Fold, Reduce, Sum
 from mcugen.ops.window import Window
 from mcugen.targets import Feature, Target
 
@@ -121,7 +121,7 @@ class _Fold:
             cycles=size.n * size.h * (routine.call_cycles + 10 + (60 * (borders + 1) if self.clips else 0)),
             code_size=150 if self.clips else 50,
             context={"g": self.geometry, "clips": self.clips, "divides": divides},
-            routines={"fold": routine},
+            routines={"combine": routine},
         )
 
 
@@ -157,27 +157,34 @@ def _pool(op: AveragePool2D | MaxPool2D, dtype: DType, original: Geometry, geome
     )
 
 
+def _as_line(op: Reduce, node: Node) -> Geometry | None:
+    """A reduction over neighbouring axes, as a pool along one row."""
+    source = node.inputs[0].type
+    axes, terms = [axis for axis in op.axes if source.shape[axis] > 1], op.terms(source)
+    if source.dtype not in (INT8, INT16) or not axes or math.prod(source.shape[axes[0] : axes[-1] + 1]) != terms:
+        return None
+    inner = math.prod(source.shape[axes[-1] + 1 :])
+    images = (Image.of(TensorType((1, 1, t.count // inner, inner), t.dtype)) for t in (source, node.type))
+    return Geometry(next(images), next(images), Window((1, terms), (1, terms)))
+
+
 @kernel(Sum, needs=Feature.HELIUM)
 def total(op: Sum, node: Node, target: Target) -> Iterator[Candidate]:
-    """For neighbouring axes. Along the last one, a sum is a dense layer whose weights are all 1."""
-    source = node.inputs[0].type
-    axes = [axis for axis in op.axes if source.shape[axis] > 1]
-    if (
-        source.dtype not in (INT8, INT16)
-        or not axes
-        or math.prod(source.shape[axes[0] : axes[-1] + 1]) != op.terms(source)
-    ):
+    """Along the last axis, a sum is a dense layer whose weights are all 1."""
+    if (line := _as_line(op, node)) is None:
         return
-    outer, terms, inner = math.prod(source.shape[: axes[0]]), op.terms(source), math.prod(source.shape[axes[-1] + 1 :])
-
-    def line(pixels: int, channels: int, tensor: TensorType) -> Image:
-        return Image.of(TensorType((1, 1, pixels, channels), tensor.dtype))
-
-    if inner == 1 and terms <= _LONGEST_DOT:
-        geometry = Geometry(line(outer, terms, source), line(outer, 1, node.type), Window((1, 1)))
+    terms, dtype = line.window.taps, node.inputs[0].type.dtype
+    if line.input.size.c == 1 and terms <= _LONGEST_DOT:
+        rows = Image.of(TensorType((1, 1, node.type.count, terms), dtype))
         ones = Filters(np.ones((1, terms), np.int8), ints([0]), op.input_zero_point, op.rescale)
-        yield from linear_candidates(geometry, ones, source.dtype)
-    elif requantizer := Requantizer.of(op.rescale, -op.input_zero_point * terms, *ints(limits(source.dtype)) * terms):
-        window = Window((1, terms), (1, terms))
-        fold = _Fold(Geometry(line(outer * terms, inner, source), line(outer, inner, node.type), window), "vadd", 4, 0)
+        yield from linear_candidates(Geometry(rows, line.output, Window((1, 1))), ones, dtype)
+    elif requantizer := Requantizer.of(op.rescale, -op.input_zero_point * terms, *ints(limits(dtype)) * terms):
+        fold = _Fold(line, "vadd", 4, 0)
         yield fold.candidate("helium sum", fold.routine(requantizer.hold))
+
+
+@kernel(Fold, needs=Feature.HELIUM)
+def extreme(op: Fold, node: Node, target: Target) -> Iterator[Candidate]:
+    if op.function in ("maximum", "minimum") and (line := _as_line(op, node)):
+        fold = _Fold(line, f"v{op.function[:3]}", line.input.itemsize, int(op.neutral(node.type.dtype)))
+        yield fold.candidate(f"helium {op.function}", fold.routine(lambda b: lambda total, spare: None))

@@ -24,8 +24,8 @@ def bilinear(op: ResizeBilinear, node: Node, target: Target) -> Iterator[Candida
     yield Candidate(
         "bilinear",
         "portable/resize",
-        cycles=(400 if op.in_float else 28) * node.type.count,
+        cycles=(400 if op.in_float else 22) * node.type.count,
         code_size=400,
-        context={"strides": row_major_strides(node.inputs[0].type.shape), "bits": WEIGHT_BITS},
+        context={"strides": row_major_strides(node.inputs[0].type.shape), "bits": WEIGHT_BITS, "depth": 0},
         constants=constants,
     )

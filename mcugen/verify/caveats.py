@@ -11,6 +11,7 @@ _NOT_IN_MICRO = {"TILE", "REDUCE_PROD", "GELU", "RELU_N1_TO_1"}
 _ONLY_FLOAT_IN_MICRO = {"EXP", "LOG", "SQRT", "NEG"}
 _WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"}
 _OTHER_IN_LITERT = {"FULLY_CONNECTED", "UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF"}
+_OTHER_IN_LITERT_FOR_INT16 = {"RSQRT", "SOFTMAX"}
 
 
 def against_tflite_micro(content: bytes, model: Model, imported: Imported) -> Iterator[str]:
@@ -38,6 +39,10 @@ def against_litert(content: bytes, model: Model, imported: Imported) -> Iterator
         kind = _input_type(operator)
         if operator.name in _OTHER_IN_LITERT and kind not in ("float32", "uint8"):
             yield f"its {operator.name} computes otherwise than TFLite Micro's"
+        elif operator.name in _OTHER_IN_LITERT_FOR_INT16 and kind == "int16":
+            yield f"its int16 {operator.name} computes otherwise than TFLite Micro's"
+        elif operator.name == "RELU6" and kind != "uint8" and _changes_quantization(operator):
+            yield "its RELU6 rescales, and TFLite Micro's does not"
 
 
 def has_float_arithmetic(model: Model) -> bool:
@@ -51,6 +56,11 @@ def has_float_arithmetic(model: Model) -> bool:
 def _input_type(operator: Operator) -> str | None:
     tensor = next(iter(operator.inputs[2:] if operator.name == "TRANSPOSE_CONV" else operator.inputs), None)
     return tensor.type if tensor else None
+
+
+def _changes_quantization(operator: Operator) -> bool:
+    tensors = filter(None, (*operator.inputs, *operator.outputs))
+    return len({(*tensor.scales, *tensor.zero_points) for tensor in tensors}) > 1
 
 
 def _pads_with_other_than_zero(operator: Operator) -> bool:

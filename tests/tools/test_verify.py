@@ -147,6 +147,13 @@ def tiled():
     return b.finish(b.op("TILE", [x, b.ints([2, 3])], b.like(x, (2, 12))))
 
 
+def tiled_then(name, dtype, scale, result_scale, *options, **fields):
+    b = Builder()
+    x = b.input((9, 4), dtype, scale)
+    x = b.op("TILE", [x, b.ints([2, 3])], b.like(x, (18, 12)))
+    return b.finish(b.op(name, [x], b.activation(x.shape, result_scale, dtype), *options, **fields))
+
+
 @pytest.mark.parametrize(
     ("model", "reason", "chosen"),
     [
@@ -155,6 +162,9 @@ def tiled():
         (false_batch, "dynamic batch", "LiteRT"),
         (padded_batches, "instead of the zero point", "LiteRT"),
         (tiled, "it lacks TILE", "LiteRT"),
+        (lambda: tiled_then("RSQRT", "int16", 0.001, 0.0007), "int16 RSQRT", "mcugen's numpy"),
+        (lambda: tiled_then("SOFTMAX", "int16", 1e-4, 2**-15, "SoftmaxOptions", beta=1.0), "int16 SOFTMAX", "mcugen's"),
+        (lambda: tiled_then("RELU6", "int8", 0.05, 0.02), "RELU6 rescales", "mcugen's numpy"),
     ],
 )
 def test_an_interpreter_is_passed_over_where_it_is_no_reference(cli, model, reason, chosen):

@@ -1,4 +1,4 @@
-"""Operators that normalize each vector along the last axis. The int8 softmax has a module of its own."""
+"""Operators that normalize vectors. The int8 softmax has a module of its own."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -7,25 +7,22 @@ import numpy as np
 
 from mcugen import fixedpoint
 from mcugen.fixedpoint import Ints, ints
-from mcugen.ir import INT8, INT16, Array, Op, Quant, TensorType, limits, require
+from mcugen.ir import INT8, INT16, Array, Quant, limits
 from mcugen.ops.formula import FUNCTIONS
 from mcugen.ops.interpolate import interpolate, sample
 from mcugen.ops.softmax import SUM_INTEGER_BITS
+from mcugen.ops.vectors import VectorOp
 
 SOFTMAX16_SPAN = 10  # a value this far below the largest counts as nothing
 _UNIT = Quant(float(np.float32(2) / np.float32(65535)), 0)
 
 
 @dataclass(frozen=True, eq=False)
-class Normalize(Op):
+class Normalize(VectorOp):
     @property
     def tables(self) -> dict[str, Array]:
         """The constants that the computation reads, by name."""
         return {}
-
-    def infer(self, *inputs: TensorType) -> TensorType:
-        require(inputs[0].rank > 0, "it needs an axis")
-        return inputs[0]
 
 
 @cache
@@ -48,8 +45,8 @@ class Softmax16(Normalize):
     def tables(self) -> dict[str, Array]:
         return _softmax16_tables()
 
-    def evaluate(self, *inputs: Array) -> Array:
-        values = ints(inputs[0])
+    def evaluate_vectors(self, vectors: Array) -> Array:
+        values = ints(vectors)
         below = fixedpoint.multiply(values - values.max(axis=-1, keepdims=True), self.multiplier, self.shift)
         exponentials = interpolate(self.tables["exponentials"], np.clip(below + 32767, *limits(INT16)))
         total = exponentials.sum(axis=-1, keepdims=True)
@@ -71,8 +68,8 @@ class LogSoftmax(Normalize):
         terms = fixedpoint.rounding_shift(self.exponentials, SUM_INTEGER_BITS)
         return {"exponents": self.exponents.astype(np.int32), "terms": terms.astype(np.uint32)}
 
-    def evaluate(self, *inputs: Array) -> Array:
-        values = ints(inputs[0])
+    def evaluate_vectors(self, vectors: Array) -> Array:
+        values = ints(vectors)
         below = values.max(axis=-1, keepdims=True) - values
         total = np.minimum(ints(self.tables["terms"])[below].sum(axis=-1, keepdims=True), fixedpoint.INT32_MAX)
         logarithms = self.exponents[below] - fixedpoint.logarithm(total, SUM_INTEGER_BITS)
@@ -86,8 +83,8 @@ class L2Normalize(Normalize):
     zero_point: int
     headroom: int  # how many of those bits the values gain before the multiplication, which changes its rounding
 
-    def evaluate(self, *inputs: Array) -> Array:
-        values = ints(inputs[0]) - self.zero_point
+    def evaluate_vectors(self, vectors: Array) -> Array:
+        values = ints(vectors) - self.zero_point
         total = np.minimum((values**2).sum(axis=-1, keepdims=True), fixedpoint.INT32_MAX)
         multiplier, shift = fixedpoint.inverse_sqrt(total)
         scaled = fixedpoint.multiply(values << self.headroom, multiplier, shift + 7 - self.headroom)

@@ -6,24 +6,24 @@ import numpy as np
 
 from mcugen import fixedpoint
 from mcugen.fixedpoint import Ints, ints
-from mcugen.ir import Array, DType, Op, TensorType, limits, require
+from mcugen.ir import Array, DType, limits
+from mcugen.ops.vectors import VectorOp
 
 SUM_INTEGER_BITS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Softmax(Op):
-    """Along the last axis. `exponentials[d]`, with 31 fraction bits, is for a value d below the row's largest."""
+class Softmax(VectorOp):
+    """`exponentials[d]`, with 31 fraction bits, is for a value d below the row's largest."""
 
     exponentials: Ints
     dtype: DType
 
-    def infer(self, *inputs: TensorType) -> TensorType:
-        require(inputs[0].rank > 0, "softmax needs an axis")
-        return TensorType(inputs[0].shape, self.dtype)
+    def result_dtype(self, source: DType) -> DType:
+        return self.dtype
 
-    def evaluate(self, *inputs: Array) -> Array:
-        values = ints(inputs[0])
+    def evaluate_vectors(self, vectors: Array) -> Array:
+        values = ints(vectors)
         exponentials = self.exponentials[values.max(axis=-1, keepdims=True) - values]
         total = fixedpoint.rounding_shift(exponentials, SUM_INTEGER_BITS).sum(axis=-1, keepdims=True)
         total = np.minimum(total, 2**32 - 1)

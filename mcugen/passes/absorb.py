@@ -7,6 +7,7 @@ from dataclasses import replace
 from mcugen.ir import Graph, Node, Op, Shape
 from mcugen.ops.linear import Conv2D, Dense, Filters
 from mcugen.ops.matmul import MatMul
+from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import Window, WindowOp
 from mcugen.passes.chains import Chain, Edge, Writer, find_edges, rewrite_chains
 from mcugen.passes.pipeline import Pass, PassContext
@@ -14,7 +15,7 @@ from mcugen.passes.views import Run, View, inverse, permuted
 
 
 class AbsorbTransposes(Pass):
-    """Let convolutions, pools and matrix products read and write their neighbours' axis order in place."""
+    """Let convolutions, pools, matrix products and softmax read and write their neighbours' axis order in place."""
 
     name = "absorb-transposes"
     needs = ("propagate-layouts",)
@@ -26,7 +27,7 @@ class AbsorbTransposes(Pass):
         # Reading by strides is the cheaper, and serves one reader alone, so only the other readers have a say.
         demands: dict[Node, list[Edge]] = defaultdict(list)
         for edge in edges:
-            reader, writes_freely = edge.reader, isinstance(edge.chain.source.op, MatMul)
+            reader, writes_freely = edge.reader, isinstance(edge.chain.source.op, MatMul | VectorOp)
             if writes_freely or not (
                 reader and context.layouts.is_flexible(reader) and _reading(reader.op, edge.chain)
             ):
@@ -64,6 +65,8 @@ def _most_wanted(node: Node, edges: Sequence[Edge]) -> Shape | None:
 def _writing(op: Op, perm: Shape) -> Op:
     if isinstance(op, MatMul):
         return replace(op, output_perm=permuted(op.output_perm, perm))
+    if isinstance(op, VectorOp):
+        return replace(op, output_perm=permuted(op.perms(len(perm))[1], perm))
     assert isinstance(op, WindowOp)
     return replace(op, output_layout="".join(op.output_layout[axis] for axis in perm))
 
@@ -81,6 +84,8 @@ def _reading(op: Op, operand: Chain, index: int = 0) -> tuple[Op, Chain] | None:
         perms = list(op.perms)
         perms[index] = permuted(inverse(order), perms[index])
         return replace(op, perms=(perms[0], perms[1])), plain
+    if isinstance(op, VectorOp):
+        return replace(op, input_perm=permuted(inverse(order), op.perms(len(order))[0])), plain
     assert isinstance(op, WindowOp)
     return replace(op, input_layout="".join(op.input_layout[axis] for axis in order)), plain
 

@@ -9,6 +9,7 @@ from mcugen.ir import Node
 from mcugen.ops.linear import Conv2D, Dense
 from mcugen.ops.matmul import MatMul
 from mcugen.ops.pool import AveragePool2D, MaxPool2D
+from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import NCHW, NHWC, WindowOp
 
 DATA_LAYOUTS = (NHWC, NCHW)
@@ -51,7 +52,7 @@ class DesiredLayouts:
 
     def is_flexible(self, node: Node) -> bool:
         """Whether the node's kernel may read and write by strides, in whatever order its neighbours have."""
-        return isinstance(node.op, Dense | MatMul | WindowOp) and self.of(node) is None
+        return isinstance(node.op, Dense | MatMul | VectorOp | WindowOp) and self.of(node) is None
 
 
 def _operator(spelling: object) -> str:

@@ -113,6 +113,25 @@ def attention(b, x):
     return b.dense(b.reshape(mixed, (1, 12, 8)), 3), ["Dense", "Dense", "MatMul", "Softmax", "Dense", "MatMul", "Dense"]
 
 
+def softmax_over_channels(b, x):
+    return b.wrapped(b.softmax, b.wrapped(b.conv, x, 4)), [FIRST, "Softmax"]
+
+
+def normalizations_at_the_ports(b, x):
+    def normalize(x):
+        return b.op("L2_NORMALIZATION", [x], b.tensor(x.shape, "int8", 1 / 128), "L2NormOptions")
+
+    def logarithms(x):
+        return b.op("LOG_SOFTMAX", [x], b.tensor(x.shape, "int8", 1 / 16, 127))
+
+    columns = b.transpose(b.softmax(b.transpose(x, (0, 3, 1, 2))), (0, 3, 1, 2))
+    return (b.wrapped(normalize, x), b.transpose(logarithms(x), TO_NHWC), columns), [
+        "L2Normalize",
+        "LogSoftmax",
+        "Softmax",
+    ]
+
+
 def token_mixing(b, x):
     y = b.dense(b.transpose(b.reshape(x, (1, 9, 16)), (0, 2, 1)), 5)
     return b.transpose(y, (0, 2, 1)), ["Conv2D NHCW>NHCW"]
@@ -152,6 +171,8 @@ CASES = [
     conv1d,
     detection_head,
     attention,
+    softmax_over_channels,
+    normalizations_at_the_ports,
     token_mixing,
     interleaving_join,
     transposed_crop,
@@ -184,13 +205,14 @@ def test_the_c_of_every_case_is_exact(target, where):
 
 def test_a_survivor_is_counted_and_explained():
     b = Exporter()
-    build = check(b.finish(b.wrapped(b.softmax, b.wrapped(b.conv, b.input((1, 3, 6, 8)), 4))), on=("numpy",))
-    assert steps(build) == [FIRST, "Softmax", "Transpose"]
+    y = b.reshape(b.wrapped(b.conv, b.input((1, 3, 6, 8)), 4), (2, 2, 6, 8))
+    build = check(b.finish(b.transpose(y, (2, 0, 3, 1))), on=("numpy",))  # a pixel shuffle
+    assert steps(build) == [FIRST, "Transpose"]
     assert build.manifest["runtime_transposes"] == 1
-    assert build.manifest["transposes"]["model"] == 4
+    assert build.manifest["transposes"]["model"] == 3
     (survivor,) = build.manifest["transposes"]["survivors"]
-    assert survivor["from"] == ["TRANSPOSE #5"]
-    assert "SOFTMAX #4" in survivor["reason"]
+    assert survivor["from"][-1] == "TRANSPOSE #4"
+    assert "CONV_2D #1" in survivor["reason"]
     assert "output" in survivor["reason"]
 
 

@@ -1,24 +1,24 @@
-"""Operators on each vector. Each has a template of its own name that extends portable/normalize."""
+"""Operators on each vector. Each has a template of its own name that extends portable/vectors."""
 
 from collections.abc import Iterator
 
 from mcugen.ir import Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.registry import kernel
-from mcugen.memory import Overlap
+from mcugen.kernels.vectors import Vectors
 from mcugen.ops.normalize import Normalize
 from mcugen.targets import Target
 
 
 @kernel(Normalize)
 def normalize(op: Normalize, node: Node, target: Target) -> Iterator[Candidate]:
-    depth = node.type.shape[-1]
+    vectors = Vectors.of(op, node)
     yield Candidate(
         op.name.lower(),
         f"portable/normalize/{op.name}",
-        cycles=(50 + 200 / depth) * node.type.count,
+        cycles=(50 + 200 / vectors.depth) * node.type.count,
         code_size=700,
-        context={"depth": depth},
+        context={"vectors": vectors},
         constants=op.tables,
-        overlaps={0: Overlap(0)},
+        overlaps=vectors.overlaps,
     )

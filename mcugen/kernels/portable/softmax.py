@@ -7,23 +7,23 @@ import numpy as np
 from mcugen.ir import Node
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.registry import kernel
-from mcugen.memory import Overlap
+from mcugen.kernels.vectors import Vectors
 from mcugen.ops.softmax import SUM_INTEGER_BITS, Softmax
 from mcugen.targets import Feature, Target
 
 
 @kernel(Softmax)
 def softmax(op: Softmax, node: Node, target: Target) -> Iterator[Candidate]:
-    depth, source = node.type.shape[-1], node.inputs[0].type
+    vectors = Vectors.of(op, node)
     # From here on an exponential adds nothing to the sum and gives the lowest output, as 0 does.
     length = min(int(np.flatnonzero(op.exponentials >> (SUM_INTEGER_BITS - 1))[-1]) + 2, 256)
     has_long_multiply = target.has(Feature.THUMB2) or not target.has(Feature.THUMB1)
     yield Candidate(
         "softmax",
         "portable/softmax",
-        cycles=(45 + 110 / depth) * source.count * (1 if has_long_multiply else 2.5),
-        code_size=200 if has_long_multiply else 420,
-        context={"depth": depth, "vectors": source.count // depth, "last": length - 1, "bits": SUM_INTEGER_BITS},
+        cycles=(45 + 110 / vectors.depth) * node.type.count * (1 if has_long_multiply else 2.5),
+        code_size=(200 if has_long_multiply else 420) + 24 * len(vectors.starts.loops[1:]),
+        context={"vectors": vectors, "last": length - 1, "bits": SUM_INTEGER_BITS},
         constants={"exponentials": op.exponentials[:length].astype(np.int32)},
-        overlaps={0: Overlap(node.type.nbytes - source.nbytes)},
+        overlaps=vectors.overlaps,
     )

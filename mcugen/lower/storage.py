@@ -94,7 +94,7 @@ class _Assigner:
 
     def _copy(self, node: Node) -> Node:
         rank = node.type.rank
-        return self._compute(Node(Slice((0,) * rank, (1,) * rank, node.type.shape), (node,)))
+        return self._compute(Node(Slice((0,) * rank, (1,) * rank, node.type.shape), (node,), node.origins))
 
     def _own_block(self, node: Node) -> Node | None:
         """The block that the node fills, if a step writes it and it can still move."""

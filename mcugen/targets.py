@@ -39,6 +39,11 @@ class Target:
     def has(self, features: Feature) -> bool:
         return features in self.features
 
+    @property
+    def has_long_multiply(self) -> bool:
+        """Without one, every rescale takes several times the code."""
+        return self.has(Feature.THUMB2) or not self.has(Feature.THUMB1)
+
 
 _MIB = 1 << 20
 _CODE_RAM = 4 * _MIB - 0x400  # of an MPS2 board, after the vectors

@@ -5,8 +5,9 @@ from itertools import groupby
 
 import numpy as np
 
-from mcugen.ir import Array
+from mcugen.ir import FLOAT32, Array
 from mcugen.lower.program import Program, Space, Step
+from mcugen.targets import Feature
 
 _FIXED_CODE = 48
 _SHARED_HELPERS = 300
@@ -16,6 +17,7 @@ _ARGUMENT_CODE = 5
 _ROUTINE_FRAME = 20
 _STREAMED_LAYER_CODE = 80
 _STATE_CODE = 28
+_SOFT_FLOAT_CODE = 3400  # the compiler's routines, on a core that never has an FPU
 
 
 def streams(program: Program) -> Iterator[list[Step]]:
@@ -64,4 +66,11 @@ def code_size(program: Program) -> int:
         + _CALL_CODE * len(program.layers)
         + _ARGUMENT_CODE * arguments
         + _STATE_CODE * len(program.states)
+        + _SOFT_FLOAT_CODE * _uses_soft_float(program)
     )
+
+
+def _uses_soft_float(program: Program) -> bool:
+    tensors = (tensor for layer in program.layers for tensor in (layer.node, *layer.node.inputs))
+    lacks_fpu = program.target.has(Feature.THUMB1) and not program.target.has(Feature.DSP)
+    return lacks_fpu and any(tensor.type.dtype == FLOAT32 for tensor in tensors)

@@ -21,7 +21,7 @@ CASES = [(name, target) for target in ("cortex-m0plus", "cortex-m3", "cortex-m4"
 
 
 def exact_profile(model, target, oracle=tflm):
-    build = mcugen.compile(model, target=target)
+    build = mcugen.compile(model, target=target, io="keep")
     runs = random_runs(build, 2)[:1]
     assert_same(build.on_qemu().run_many(runs), oracle(model, runs), target)
     return build.manifest | profile(build, runs[0], (), 120, lambda stage: None)
@@ -42,6 +42,15 @@ def test_the_estimate_of_code_is_at_or_just_above_the_linked_size(name, target):
     figures = measure(name, target)
     code = figures["flash_size"] - figures["constant_size"]
     assert code <= figures["code_size_estimate"] <= 1.3 * code
+
+
+@pytest.mark.parametrize("target", ["cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55"])
+def test_the_estimate_of_code_covers_int16_layers_and_float_edges(target):
+    b = Builder()
+    x = b.conv(b.quantize(b.input((1, 8, 8, 4), "float32"), 0.0002, dtype="int16"), 8, activation=RELU)
+    x = b.pool(b.binary("ADD", x, b.depthwise(x)))
+    figures = exact_profile(b.finish(b.dequantize(b.dense(b.reshape(x, [1, -1]), 4))), target)
+    assert figures["flash_size"] - figures["constant_size"] <= figures["code_size_estimate"]
 
 
 @pytest.mark.parametrize(("name", "target"), CASES)

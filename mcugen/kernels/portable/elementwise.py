@@ -36,7 +36,7 @@ def elementwise(op: Elementwise, node: Node, target: Target) -> Iterator[Candida
         op.function if isinstance(op, Formula) else op.name.lower(),
         f"portable/elementwise/{op.name}",
         cycles=cycles * node.type.count,
-        code_size=size + 24 * len(nest.loops),
+        code_size=size * (1 if target.has_long_multiply else 2) + 24 * len(nest.loops),
         context={"nest": nest, "rows": rows},
         constants=op.tables,
         overlaps=pointwise_overlaps(node),

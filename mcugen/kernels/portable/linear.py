@@ -40,7 +40,7 @@ def direct(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate
             "direct",
             "portable/linear",
             cycles=(4 + 5 / lanes) * node.macs + (45 + 12 * geometry.window.taps / lanes) * node.type.count,
-            code_size=240 + 120 * lanes,
+            code_size=240 + (120 if target.has_long_multiply else 300) * lanes,
             context={
                 "g": geometry,
                 "weights": packed,

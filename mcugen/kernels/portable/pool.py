@@ -21,7 +21,7 @@ def pool(op: Pool2D, node: Node, target: Target) -> Iterator[Candidate]:
             "pool",
             "portable/pool",
             cycles=(8 + 12 / lanes + (4 + 5 / lanes) * op.window.taps) * node.type.count,
-            code_size=190 + 70 * lanes,
+            code_size=190 + (70 if target.has_long_multiply else 110) * lanes,
             context={"g": geometry, "average": isinstance(op, AveragePool2D), "lanes": lanes},
             overlaps=geometry.overlaps(ahead=1),
             rows=geometry.rows(),

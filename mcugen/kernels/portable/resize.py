@@ -25,7 +25,7 @@ def bilinear(op: ResizeBilinear, node: Node, target: Target) -> Iterator[Candida
         "bilinear",
         "portable/resize",
         cycles=(400 if op.in_float else 22) * node.type.count,
-        code_size=400,
+        code_size=400 if target.has_long_multiply else 700,
         context={"strides": row_major_strides(node.inputs[0].type.shape), "bits": WEIGHT_BITS, "depth": 0},
         constants=constants,
     )

@@ -53,7 +53,7 @@ def random_runs(build, count=4, seed=0):
         dtype = np.dtype(port["dtype"])
         if dtype.kind == "f":
             return np.asarray(rng.normal(0, 30 if extreme else 2, port["shape"]), dtype)
-        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         drawn = rng.choice([low, high], port["shape"]) if extreme else rng.integers(low, high + 1, port["shape"])
         return np.asarray(drawn, dtype)
 

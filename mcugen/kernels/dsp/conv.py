@@ -148,7 +148,7 @@ def _candidates(
 
 
 def _chunks(quads: Array) -> Array:
-    """Weights by channel, chunk, quad and place, in the fewest equal chunks whose sums each fit 32 bits."""
+    """Weights by channel, chunk, quad and place, in a few equal chunks whose sums each fit 32 bits."""
     count = 1
     while True:
         length = math.ceil(quads.shape[1] / count)

@@ -1,11 +1,8 @@
 """Random layers whose sizes fall on both sides of a vector's lanes. Each has its own inputs, so many fit one model."""
 
 from support.builder import NONE, RELU, RELU6, RELU_N1_TO_1, SAME, VALID, Builder
+from support.layers import pick
 from support.streaming import lstm
-
-
-def pick(b, *choices):
-    return choices[b.rng.integers(len(choices))]
 
 
 def pair(b, *choices):

@@ -44,6 +44,11 @@ class Target:
         """Without one, every rescale takes several times the code."""
         return self.has(Feature.THUMB2) or not self.has(Feature.THUMB1)
 
+    @property
+    def may_have_fpu(self) -> bool:
+        """Among the Cortex-M cores, only those with the DSP extension are offered with one."""
+        return self.has(Feature.DSP) or not self.has(Feature.THUMB1)
+
 
 _MIB = 1 << 20
 _CODE_RAM = 4 * _MIB - 0x400  # of an MPS2 board, after the vectors

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from mcugen.ir.op import Const, Op
-from mcugen.ir.types import Array, Quant, TensorType
+from mcugen.ir.types import FLOAT32, Array, Quant, TensorType
 
 
 @dataclass(frozen=True, order=True)
@@ -42,6 +42,10 @@ class Node:
     @property
     def macs(self) -> int:
         return self.op.macs(*(node.type for node in self.inputs))
+
+    @property
+    def touches_float(self) -> bool:
+        return any(tensor.type.dtype == FLOAT32 for tensor in (self, *self.inputs))
 
     def derive(self, op: Op, *inputs: "Node", absorbing: Iterable["Node"] = ()) -> "Node":
         """A new node that comes from the same TFLite operators as this one and those it absorbs."""

@@ -5,9 +5,8 @@ from itertools import groupby
 
 import numpy as np
 
-from mcugen.ir import FLOAT32, Array
+from mcugen.ir import Array
 from mcugen.lower.program import Program, Space, Step
-from mcugen.targets import Feature
 
 _FIXED_CODE = 48
 _SHARED_HELPERS = 300
@@ -58,6 +57,7 @@ def code_size(program: Program) -> int:
     }.values()
     routines = {tuple(r.assembly): r.size for candidate, _ in functions for r in candidate.routines.values()}
     arguments = sum(len(layer.node.inputs) + len(layer.candidate.constants) + 2 for layer in program.layers)
+    soft_float = not program.target.may_have_fpu and any(layer.node.touches_float for layer in program.layers)
     return (
         _FIXED_CODE
         + min(_SHARED_HELPERS, _HELPERS_PER_FUNCTION * len(functions))
@@ -66,11 +66,5 @@ def code_size(program: Program) -> int:
         + _CALL_CODE * len(program.layers)
         + _ARGUMENT_CODE * arguments
         + _STATE_CODE * len(program.states)
-        + _SOFT_FLOAT_CODE * _uses_soft_float(program)
+        + _SOFT_FLOAT_CODE * soft_float
     )
-
-
-def _uses_soft_float(program: Program) -> bool:
-    tensors = (tensor for layer in program.layers for tensor in (layer.node, *layer.node.inputs))
-    lacks_fpu = program.target.has(Feature.THUMB1) and not program.target.has(Feature.DSP)
-    return lacks_fpu and any(tensor.type.dtype == FLOAT32 for tensor in tensors)

@@ -93,8 +93,7 @@ class _Assigner:
         return node
 
     def _copy(self, node: Node) -> Node:
-        rank = node.type.rank
-        return self._compute(Node(Slice((0,) * rank, (1,) * rank, node.type.shape), (node,), node.origins))
+        return self._compute(node.derive(Slice.whole(node.type.shape), node))
 
     def _own_block(self, node: Node) -> Node | None:
         """The block that the node fills, if a step writes it and it can still move."""

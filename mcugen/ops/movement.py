@@ -46,6 +46,10 @@ class Slice(Op):
     step: Shape
     shape: Shape
 
+    @classmethod
+    def whole(cls, shape: Shape) -> "Slice":
+        return cls((0,) * len(shape), (1,) * len(shape), shape)
+
     def infer(self, *inputs: TensorType) -> TensorType:
         (source,) = inputs
         require(len(self.start) == len(self.step) == len(self.shape) == source.rank, f"no slice of {source}")

@@ -30,8 +30,7 @@ def picking(shape: Shape, axis: int, indices: Shape) -> Slice | Take:
     step = indices[1] - indices[0] if len(indices) > 1 else 1
     if any(index != indices[0] + step * place for place, index in enumerate(indices)):
         return Take(axis, indices)
-    whole = Slice((0,) * len(shape), (1,) * len(shape), shape)
-    return _along(whole, axis, indices[0], step, len(indices))
+    return _along(Slice.whole(shape), axis, indices[0], step, len(indices))
 
 
 def _along(op: Slice, axis: int, start: int, step: int, size: int) -> Slice:

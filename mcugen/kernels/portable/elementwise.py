@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mcugen.ir import FLOAT32, INT8, Node, TensorType
+from mcugen.ir import INT8, Node, TensorType
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.loops import Nest, broadcast_strides
 from mcugen.kernels.pointwise import pointwise_overlaps, pointwise_rows
@@ -19,7 +19,7 @@ def _cost(op: Elementwise, node: Node) -> tuple[int, int]:
     """Cycles for each element, and bytes of code."""
     if isinstance(op, Div | InverseSqrt):
         return 150, 480
-    if any(tensor.type.dtype == FLOAT32 for tensor in (node, *node.inputs)):
+    if node.touches_float:
         return 60, 120
     if isinstance(op, Formula | Cast | FlipSign):
         return 12, 50

@@ -1,4 +1,4 @@
-"""Finds a model in C or C++ source. It reads literals only, and refuses an array that needs a compiler."""
+"""Finds a model in C or C++ source. It reads literals only, and refuses an array that depends on compiler flags."""
 
 import codecs
 import re
@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from mcugen.errors import ModelError
 from mcugen.frontend.blockers import printable
+from mcugen.frontend.conditionals import configurations
 from mcugen.frontend.model import is_flatbuffer
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'  # with ? after it, an unclosed one matches too, and is not scanned again
@@ -22,7 +23,7 @@ _INITIALIZER = re.compile(
 _ELEMENT = re.compile(rf"(?:{_CHARACTER}|[^,])++|(?<=,)(?=,)")
 _INTEGER = re.compile(r"(?:\([\w:\s]+\)\s*)?([-+]?)\s*(0x[\da-f]{1,16}|0b[01]{1,64}|\d{1,22})[ul]{0,3}", re.I | re.A)
 _DECLARATOR = re.compile(r"(\w+)\s*(?:\[\s*(\w*)[^][]*\][^][;]*|=?\s*\{?\s*)\Z", re.A)
-_DISABLED = re.compile(r"(^[ \t]*+#[ \t]*+if[ \t]++0[ \t]*+\n(?:(?![ \t]*#[ \t]*(?:if|el|endif)).*+\n)*+)", re.M)
+_EON = re.compile(r"\bTfArray\s*<[^;]{1,200}\btensor_dimension\d")
 _SPACE = " \t\n\v\f\xc2\xa0"  # with the no-break space of text that was copied from a web page
 _HEAD = 8  # elements, which hold the file identifier
 
@@ -37,20 +38,36 @@ class _Array:
 def read_c_array(content: bytes) -> bytes | None:
     """The model in the source text, or None if it holds no array at all."""
     text = _code_of(_decode(content))
-    matches = (match for match in _INITIALIZER.finditer(text) if match.lastgroup)
-    arrays = [_declared(text, match) for match in matches if _starts_a_model(match)]
-    models = {_bytes_of(array, text): array.name for array in arrays}
+    models: dict[bytes, str] = {}
+    for configuration in configurations(text):
+        models |= _models_in(configuration.replace("\\\n", "\n"))
     if len(models) > 1:
         names = ", ".join(map(printable, models.values()))
-        raise ModelError(f"the file holds {len(models)} models: {names}. Put the one to compile in a file of its own.")
+        advice = "Put the one to compile in a file of its own."
+        if len(set(models.values())) < len(models):
+            advice = "An #if chooses between them, by flags that mcugen cannot know. Delete the other branches."
+        raise ModelError(f"the file holds {len(models)} models: {names}. {advice}")
     if models:
         return next(iter(models))
+    if _EON.search(text):
+        raise ModelError(
+            "the file is C++ that Edge Impulse's EON Compiler, or a compiler like it, made from a model, and the "
+            "model itself is not in it. Download the int8 .tflite file from the project's dashboard, or deploy with "
+            "TensorFlow Lite in place of the EON Compiler."
+        )
     if "\0" in text or not re.search(r"\b(?:char|u?int8_t|byte)\b[^;\[]{1,200}\[", text):
         return None
     raise ModelError(
         "the file is C source, but none of its arrays holds the bytes of a TFLite model, with TFL3 from byte 4 on. "
         "If it only declares the array, give the file that defines it."
     )
+
+
+def _models_in(text: str) -> dict[bytes, str]:
+    """The name of each array that holds a model, by its bytes."""
+    matches = (match for match in _INITIALIZER.finditer(text) if match.lastgroup)
+    arrays = [_declared(text, match) for match in matches if _starts_a_model(match)]
+    return {_bytes_of(array, text): array.name for array in arrays}
 
 
 def _decode(content: bytes) -> str:
@@ -63,13 +80,13 @@ def _decode(content: bytes) -> str:
 
 
 def _code_of(text: str) -> str:
-    """The text without comments and disabled blocks. Lines keep their numbers."""
+    """The text without comments. Lines keep their numbers."""
 
     def blank(found: re.Match[str]) -> str:
         return " " + "\n" * found[1].count("\n") if found[1] else found[0]
 
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return _DISABLED.sub(blank, _COMMENT_OR_LITERAL.sub(blank, text)).replace("\\\n", "\n")
+    return _COMMENT_OR_LITERAL.sub(blank, text)
 
 
 def _declared(text: str, match: re.Match[str]) -> _Array:
@@ -126,15 +143,19 @@ def _byte(element: str) -> int | None:
     return value & 0xFF if -128 <= value <= 255 else None
 
 
+@lru_cache(maxsize=1)  # most configurations of a file hold the same list
+def _listed_bytes(source: str) -> bytes | None:
+    values = list(map(_byte, _ELEMENT.findall(source) if "'" in source else source.split(",")))
+    return None if None in values else bytes(value or 0 for value in values)
+
+
 def _bytes_of(array: _Array, text: str) -> bytes:
     match, name = array.match, printable(array.name)
     if (strings := _strings(match)) is not None:
         return strings
     if not match["end"]:
         raise ModelError(f"the array {name} is truncated: it has no closing brace. Copy the whole file again.")
-    source = match["list"].rstrip(_SPACE).removesuffix(",")
-    values = list(map(_byte, _ELEMENT.findall(source) if "'" in source else source.split(",")))
-    if None in values:
+    if (values := _listed_bytes(match["list"].strip(_SPACE).removesuffix(","))) is None:
         element = next((element for element in _elements(match) if _byte(element[0]) is None), match)
         line = text.count("\n", 0, element.end() - len(element[0].lstrip())) + 1
         raise ModelError(
@@ -142,7 +163,7 @@ def _bytes_of(array: _Array, text: str) -> bytes:
             "Write only numbers from 0 to 255, with a comma after each."
         )
     _check_length(array, text, len(values))
-    return bytes(value or 0 for value in values)
+    return values
 
 
 def _check_length(array: _Array, text: str, count: int) -> None:

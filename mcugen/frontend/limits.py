@@ -7,6 +7,7 @@ TENSOR_BYTES = 256 * MIB
 OPERATORS = 20_000
 TENSORS = 200_000  # likewise buffers, and all operands together
 RANK = 16
+CONDITIONAL_BRANCHES = 200  # of #if and its kin, in a model that is given as C source
 WINDOW = 1 << 20  # a window's extent and stride along one axis, and the pixels of its padding
 UPSAMPLING = 512  # the stride of a transposed convolution
 TIME_STEPS = 5_000  # of one LSTM

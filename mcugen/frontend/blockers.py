@@ -38,6 +38,8 @@ _ADVICE = {
 _CUSTOM_ADVICE = {
     "ethos-u": "this is code that Vela compiled for an Ethos-U NPU. Use the model from before Vela.",
     "edgetpu": "this is code for an Edge TPU. Use the model from before edgetpu_compiler.",
+    "Neutron": "this is code that NXP's eIQ tools compiled for a Neutron NPU. Use the model from before "
+    "neutron-converter.",
     "FlexTensorList": f"a Flex operator needs TensorFlow itself. This one comes from a loop. {_UNROLL}",
     "Flex": "a Flex operator needs TensorFlow itself. Replace the layer with those in docs/operators.md, and export "
     "without OpsSet.SELECT_TF_OPS.",

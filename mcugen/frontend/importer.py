@@ -11,7 +11,8 @@ from mcugen.frontend.blockers import Blocker
 from mcugen.frontend.call import CONVERTERS, Call, Converter
 from mcugen.frontend.cautions import cautions
 from mcugen.frontend.context import Context, ContextCall
-from mcugen.frontend.model import Model, Operator, Tensor
+from mcugen.frontend.departures import Departure, departure_warnings, find_departures
+from mcugen.frontend.model import DECODE, Model, Operator, Tensor
 from mcugen.frontend.per_channel import weight_converter
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.variables import Variables
@@ -24,6 +25,7 @@ class Imported:
     graph: Graph
     operators: tuple[Origin, ...]  # every operator of the model
     results: Mapping[Origin, tuple[Node, ...]]
+    departures: tuple[Departure, ...] = ()
 
 
 def import_model(model: Model) -> Imported:
@@ -43,6 +45,7 @@ class _Importer:
         self.nodes: dict[Tensor, Node] = {}
         self.blockers: list[Blocker] = []
         self.warnings: list[str] = []
+        self.departures: list[Departure] = []
         self.unsure_shapes: set[Tensor] = set()  # they depend on a stand-in's stored shape, which may be false
         self.unknown_constants: set[Tensor] = set()  # stand-ins for what would have been constant
 
@@ -54,8 +57,10 @@ class _Importer:
         if self.blockers:
             raise blockers.refusal(self.blockers)
         graph = Graph(inputs, outputs, self.variables.states())
-        warnings = (*self.warnings, *cautions(graph, self.main, len(self.initializers)))
-        return Imported(replace(graph, unused=self._unused(graph), warnings=warnings), origins, results)
+        self.warnings += departure_warnings(self.departures, self.model.has_buffers_by_offset)
+        self.warnings += cautions(graph, self.main, len(self.initializers))
+        graph = replace(graph, unused=self._unused(graph), warnings=tuple(self.warnings))
+        return Imported(graph, origins, results, tuple(self.departures))
 
     def _unused(self, graph: Graph) -> tuple[Node, ...]:
         """Only what no operator reads. A result that its reader absorbed or ignores has vanished for good."""
@@ -136,9 +141,11 @@ class _Importer:
 
     def _converter(self, call: Call) -> Converter:
         operator = call.operator
-        converter = None if operator.is_custom else weight_converter(operator) or CONVERTERS.get(operator.name)
-        if converter is None:
+        converter = weight_converter(operator) or CONVERTERS.get(operator.name)
+        if converter is None or (operator.is_custom and operator.name != DECODE):
             raise Blocked(blockers.unsupported(operator))
+        for tensor in filter(None, operator.inputs):
+            tensors.require_readable(tensor)
         self.quantization.check(operator)
         if converter.types and (kind := call.tensor(converter.typed_input).type) not in converter.types:
             raise self.quantization.wrong_type(kind, converter.types)
@@ -152,6 +159,7 @@ class _Importer:
         for node, tensor in zip(results, outputs, strict=True):
             require(node.type.dtype == tensors.graph_dtype(tensor), f"it gives {node.type.dtype}, not {tensor.type}")
             self._bind(tensor, node)
+        self.departures += find_departures(call, results)
         return results
 
     def _run_initializer(self, call: Call, index: int) -> None:

@@ -6,11 +6,13 @@ from typing import Any
 
 from mcugen.ir import Array, Shape
 
+DECODE = "TFLM_DECODE"  # the one custom operator that mcugen converts
+
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
     name: str
-    type: str  # the schema's name in lower case, such as "int8" or "resource"
+    type: str  # the schema's name in lower case, such as "int8", after any special storage: "sparse int8"
     shape: Shape
     scales: Array  # float32; empty where the tensor is not quantized
     zero_points: Array
@@ -42,6 +44,7 @@ class Model:
     subgraphs: tuple[Subgraph, ...]
     input_names: Mapping[Tensor, str]  # from the signature
     output_names: Mapping[Tensor, str]
+    has_buffers_by_offset: bool = False  # whether weights lie after the flatbuffer
 
 
 def is_flatbuffer(content: bytes) -> bool:

@@ -28,9 +28,12 @@ def _names(enum: type) -> dict[int, str]:
 
 _OPERATORS = _names(tflite.BuiltinOperator)
 _OPTIONS = _names(tflite.BuiltinOptions)
-_TYPES = {code: name.lower() for code, name in _names(tflite.TensorType).items()}
+_NEWER_TYPES = {19: "int2", 20: "uint4", 21: "float8_e4m3fn", 22: "float8_e5m2"}  # than the package `tflite`
+_TYPES = _NEWER_TYPES | {code: name.lower() for code, name in _names(tflite.TensorType).items()}
+_QUANTIZATION_DETAILS = {2: "blockwise", 3: "multi-axis"}
 _NUMPY_TYPES = {"bool", "int8", "uint8", "int16", "int32", "int64", "float16", "float32"}
 _BUILTIN_CODE_FIELD = 10
+_EXTERNAL_BUFFER_FIELD = 24
 _SCHEMA_VERSION = 3
 _LONGEST_NAME = 4096
 
@@ -76,18 +79,25 @@ class _Reader:
         codes = self._count("operator codes", root.OperatorCodesLength(), limits.OPERATORS)
         self.codes = [_operator_code(root.OperatorCodes(i)) for i in codes]
         self.buffers = [_buffer(root.Buffers(i), self.content) for i in self._count("buffers", root.BuffersLength())]
+        by_offset = any(root.Buffers(i).Offset() > 1 for i in range(len(self.buffers)))
+        metadata = map(root.Metadata, self._count("metadata entries", root.MetadataLength()))
+        if any(entry.Name() == b"COMPRESSION_METADATA" for entry in metadata):
+            raise ModelError(
+                "the weights are compressed in TFLite Micro's older form, with COMPRESSION_METADATA. Use the model "
+                "from before compression, or compress it with a tool that writes TFLM_DECODE operators."
+            )
         subgraphs = tuple(map(self._subgraph, raw))
         signatures = map(root.SignatureDefs, self._count("signatures", root.SignatureDefsLength()))
         signature = next((signature for signature in signatures if signature.SubgraphIndex() == 0), None)
         if signature is None or not subgraphs:
-            return Model(subgraphs, {}, {})
+            return Model(subgraphs, {}, {}, by_offset)
 
         def names(entry: Callable[[int], Any], count: int) -> dict[Tensor, str]:
             entries = map(entry, self._count("signature entries", count))
             return {_pick(subgraphs[0].tensors, item.TensorIndex(), "tensor"): _text(item.Name()) for item in entries}
 
         inputs = names(signature.Inputs, signature.InputsLength())
-        return Model(subgraphs, inputs, names(signature.Outputs, signature.OutputsLength()))
+        return Model(subgraphs, inputs, names(signature.Outputs, signature.OutputsLength()), by_offset)
 
     def _subgraph(self, subgraph: Any) -> Subgraph:
         tensors = tuple(_tensor(subgraph.Tensors(i), self.buffers) for i in range(subgraph.TensorsLength()))
@@ -123,12 +133,15 @@ def _pick(items: Sequence[T], index: int, kind: str) -> T:
     return items[index]
 
 
+def _int32_field(table: Any, field: int) -> int:
+    """Reads a field past its accessor. An absent one is 0."""
+    offset = table._tab.Offset(field)
+    return int(table._tab.Get(flatbuffers.number_types.Int32Flags, table._tab.Pos + offset)) if offset else 0
+
+
 def _operator_code(code: Any) -> tuple[str, bool]:
     # BuiltinCode() trusts the old one-byte field, which some writers leave at 0, the code of ADD.
-    table = code._tab
-    offset = table.Offset(_BUILTIN_CODE_FIELD)
-    wide = table.Get(flatbuffers.number_types.Int32Flags, table.Pos + offset) if offset else 0
-    number = max(wide, code.DeprecatedBuiltinCode())
+    number = max(_int32_field(code, _BUILTIN_CODE_FIELD), code.DeprecatedBuiltinCode())
     if number == tflite.BuiltinOperator.CUSTOM:
         return _text(code.CustomCode()), True
     return _OPERATORS.get(number, f"BUILTIN_{number}"), False
@@ -164,11 +177,20 @@ def _data(raw: Array, name: str, kind: str, shape: Shape) -> Array | None:
     return np.asarray(raw != 0 if kind == "bool" else raw.view(kind)).reshape(shape)
 
 
+def _special_storage(tensor: Any) -> str | None:
+    if tensor.Sparsity() is not None:
+        return "sparse"
+    if _int32_field(tensor, _EXTERNAL_BUFFER_FIELD):
+        return "external"
+    quantization = tensor.Quantization()
+    return _QUANTIZATION_DETAILS.get(quantization.DetailsType()) if quantization else None
+
+
 def _tensor(tensor: Any, buffers: list[Array]) -> Tensor:
     name = _text(tensor.Name())
     kind = _TYPES.get(tensor.Type(), f"type {tensor.Type()}")
-    if tensor.Sparsity() is not None:
-        kind = f"sparse {kind}"
+    if storage := _special_storage(tensor):
+        kind = f"{storage} {kind}"
     shape = _shape(tensor, name, kind)
     data = _data(_pick(buffers, tensor.Buffer(), "buffer"), name, kind, shape)
     quantization = tensor.Quantization()

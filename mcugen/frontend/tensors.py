@@ -7,6 +7,16 @@ from mcugen.frontend.model import Tensor
 from mcugen.ir import INT8, Array, DType, Quant
 
 _TYPES = {"bool", "int8", "uint8", "int16", "int32", "int64", "float32"}
+_BY_CHANNEL = "Quantize weights to int8 or int4 with a scale for each output channel, and activations to int8."
+# By the first word of a tensor's type.
+_UNREADABLE = {
+    "sparse": "sparse weights are not supported. Export the model without Optimize.EXPERIMENTAL_SPARSITY.",
+    "external": "its weights lie in an external buffer, outside this file. Export the model with its weights inside.",
+    "blockwise": f"its weights are quantized blockwise, which TFLite Micro cannot run either. {_BY_CHANNEL}",
+    "multi-axis": f"its weights have scales along several axes, which TFLite Micro cannot run either. {_BY_CHANNEL}",
+    "int2": f"it has INT2 values, which are not supported. {_BY_CHANNEL}",
+    "uint4": f"it has UINT4 values, which are not supported. {_BY_CHANNEL}",
+}
 
 
 class Blocked(ModelError):
@@ -17,7 +27,13 @@ def is_supported(tensor: Tensor) -> bool:
     return tensor.type in _TYPES
 
 
+def require_readable(tensor: Tensor) -> None:
+    if problem := _UNREADABLE.get(tensor.type.split()[0]):
+        raise Blocked(problem)
+
+
 def stored_dtype(tensor: Tensor) -> DType:
+    require_readable(tensor)
     if not is_supported(tensor):
         raise Blocked(f"the type {tensor.type} is not supported. Export the model with int8 tensors.")
     return np.dtype(tensor.type)

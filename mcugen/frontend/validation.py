@@ -6,7 +6,7 @@ import numpy as np
 
 from mcugen.errors import ModelError
 from mcugen.frontend.blockers import printable
-from mcugen.frontend.model import Subgraph, Tensor
+from mcugen.frontend.model import DECODE, Subgraph, Tensor
 
 _INTEGERS = {"int4": (-8, 7)} | {
     kind: (np.iinfo(kind).min, np.iinfo(kind).max) for kind in ("int8", "uint8", "int16", "int32", "int64")
@@ -25,11 +25,12 @@ def corrupt_tensor(name: str, problem: str) -> ModelError:
 def validate(subgraph: Subgraph) -> None:
     _check_wiring(subgraph)
     operands = (tensor for operator in subgraph.operators for tensor in (*operator.inputs, *operator.outputs))
-    zeros = _repeated_zeros(subgraph)
+    # What is decoded has no values yet, which could show that a scale of 0 is harmless.
+    unscaled = _repeated_zeros(subgraph).union(*(op.outputs for op in subgraph.operators if op.name == DECODE))
     # Converters leave unused tensors behind, with anything in them.
     for tensor in dict.fromkeys((*subgraph.inputs, *operands, *subgraph.outputs)):
         if tensor and tensor.type in _INTEGERS:
-            _check_quantization(tensor, tensor in zeros)
+            _check_quantization(tensor, tensor in unscaled)
 
 
 def _check_wiring(subgraph: Subgraph) -> None:
@@ -59,10 +60,10 @@ def _repeated_zeros(subgraph: Subgraph) -> set[Tensor]:
     return zeros
 
 
-def _check_quantization(tensor: Tensor, is_zero: bool) -> None:
+def _check_quantization(tensor: Tensor, may_be_unscaled: bool) -> None:
     scales, zero_points = tensor.scales, tensor.zero_points
     if not np.all(np.isfinite(scales) & (scales >= 0)) or not (
-        scales.all() or is_zero or _is_zero_where_unscaled(tensor)
+        scales.all() or may_be_unscaled or _is_zero_where_unscaled(tensor)
     ):
         raise corrupt_tensor(tensor.name, "has a scale that is not a positive number")
     low, high = _INTEGERS[tensor.type]

@@ -7,8 +7,9 @@ import numpy as np
 
 from mcugen import fixedpoint
 from mcugen.fixedpoint import ints
-from mcugen.ir import Array
+from mcugen.ir import BOOL, Array, DType
 from mcugen.ops.elementwise import Addend, Elementwise
+from mcugen.ops.formula import FUNCTIONS
 from mcugen.ops.rescale import Rescale
 
 
@@ -30,17 +31,51 @@ class Div(Elementwise):
     zero_points: tuple[int, int]
     rescale: Rescale
 
-    def evaluate(self, *inputs: Array) -> Array:
+    def _normalize(self, *inputs: Array) -> tuple[Array, Array, Array, Array]:
+        """The dividend with the quotient's sign, the divisor's magnitude, the former's headroom, and the last shift."""
         a, b = (ints(values) - zero_point for values, zero_point in zip(inputs, self.zero_points, strict=True))
-        a, divisor = np.where(b < 0, -a, a), np.maximum(np.abs(b), 1)
-        bits = fixedpoint.bit_length(divisor)
+        a, b = np.where(b < 0, -a, a), np.abs(b)
         headroom = 31 - fixedpoint.bit_length(np.where(a < 0, ~a, a))
-        reciprocal = fixedpoint.one_over_one_plus((divisor << (32 - bits)) - 2**31)
+        return a, b, headroom, fixedpoint.bit_length(b) - 1 + headroom - self.rescale.shifts[0]
+
+    def shifts_too_far(self, *inputs: Array) -> Array:
+        """Where the reference shifts 32 bits by more than 31, which C leaves undefined."""
+        _, b, _, right = self._normalize(*inputs)
+        return np.asarray((right > 31) & (b != 0))
+
+    def evaluate(self, *inputs: Array) -> Array:
+        a, b, headroom, right = self._normalize(*inputs)
+        divisor, right = np.maximum(b, 1), np.clip(right, 0, 40)
+        reciprocal = fixedpoint.one_over_one_plus((divisor << (32 - fixedpoint.bit_length(divisor))) - 2**31)
         quotient = fixedpoint.doubling_high_mul(a << headroom, reciprocal)
-        right = np.clip(bits - 1 + headroom - self.rescale.shifts[0], 0, 40)
         scaled = fixedpoint.rounding_shift(fixedpoint.doubling_high_mul(quotient, self.rescale.multipliers[0]), right)
         result = np.where(b == 0, a << 8, scaled) + self.rescale.zero_point
         return np.asarray(np.clip(result, self.rescale.low, self.rescale.high), self.rescale.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledComparison(Elementwise):
+    """Compares `factors[0] * a` with `factors[1] * b + offset`, in 64 bits."""
+
+    SYMBOLS: ClassVar[dict[str, str]] = {
+        "equal": "==",
+        "not_equal": "!=",
+        "less": "<",
+        "less_equal": "<=",
+        "greater": ">",
+        "greater_equal": ">=",
+    }
+
+    function: str  # a key of SYMBOLS
+    factors: tuple[int, int]
+    offset: int
+
+    def result_dtype(self, *inputs: DType) -> DType:
+        return BOOL
+
+    def evaluate(self, *inputs: Array) -> Array:
+        a, b = (ints(values) * factor for values, factor in zip(inputs, self.factors, strict=True))
+        return np.asarray(FUNCTIONS[self.function](a, b + self.offset))
 
 
 @dataclass(frozen=True, eq=False)

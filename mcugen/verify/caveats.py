@@ -1,11 +1,13 @@
 """The models for which an interpreter is not the reference, because it lacks an operator or is known to be wrong."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from mcugen.frontend import Imported
-from mcugen.frontend.buffers import has_buffers_by_offset
-from mcugen.frontend.model import Model, Operator
+from mcugen.frontend.converters.logic import COMPARISONS
+from mcugen.frontend.departures import Departure
+from mcugen.frontend.model import DECODE, Model, Operator
+from mcugen.ir import Array, Evaluator
 
 _NOT_IN_MICRO = {"TILE", "REDUCE_PROD", "GELU", "RELU_N1_TO_1"}
 _ONLY_FLOAT_IN_MICRO = {"EXP", "LOG", "SQRT", "NEG"}
@@ -14,27 +16,37 @@ _OTHER_IN_LITERT = {"FULLY_CONNECTED", "UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF"}
 _OTHER_IN_LITERT_FOR_INT16 = {"RSQRT", "SOFTMAX"}
 
 
-def against_tflite_micro(content: bytes, model: Model, imported: Imported) -> Iterator[str]:
-    if has_buffers_by_offset(content):
+def departures_in(imported: Imported, runs: Sequence[Sequence[Array]]) -> list[Departure]:
+    """Those that these runs meet. An interpreter stays the reference for inputs on which it is right."""
+    met = {departure for departure in imported.departures if not departure.shows_in}
+    if len(met) < len(imported.departures):
+        results = tuple(node for nodes in imported.results.values() for node in nodes)
+        evaluator = Evaluator(replace(imported.graph, unused=results))
+        for values in (evaluator.trace(*inputs) for inputs in runs):
+            met.update(d for d in imported.departures if d.shows_in and d.shows_in(values))
+    return [departure for departure in imported.departures if departure in met]
+
+
+def against_tflite_micro(model: Model, departures: Iterable[Departure]) -> Iterator[str]:
+    if model.has_buffers_by_offset:
         yield "it misreads weights that are stored by offset"
-    for operator, origin in zip(model.subgraphs[0].operators, imported.operators, strict=True):
+    operators = model.subgraphs[0].operators
+    decoded = {tensor for operator in operators if operator.name == DECODE for tensor in operator.outputs}
+    for operator in operators:
         name, kind = operator.name, _input_type(operator)
         if name in _NOT_IN_MICRO:
             yield f"it lacks {name}"
         elif (name in _ONLY_FLOAT_IN_MICRO and kind != "float32") or (name in _WEIGHTED and kind == "uint8"):
             yield f"it lacks {kind} {name}"
-        elif name == "SPACE_TO_BATCH_ND" and _pads_with_other_than_zero(operator):
-            yield "it pads SPACE_TO_BATCH_ND with 0 instead of the zero point"
-        elif name == "DEPTHWISE_CONV_2D" and not operator.options.get("DepthMultiplier"):
-            yield "it misreads a depth multiplier of 0"
-        elif name in _WEIGHTED and (weights := operator.inputs[1]) and weights.data is None:
+        elif name in COMPARISONS and name != "GREATER" and kind == "int16":
+            yield f"it lacks int16 {name}"
+        elif name in _WEIGHTED and (weights := operator.inputs[1]) and weights.data is None and weights not in decoded:
             yield "it misreads weights that another operator computes"
-        shapes = zip(imported.results.get(origin, ()), operator.outputs, strict=False)
-        if any(node.type.count != math.prod(tensor.shape) for node, tensor in shapes):
-            yield "it trusts stored shapes that a dynamic batch has made false"
+    yield from (f"it {departure.fault}" for departure in departures)
 
 
-def against_litert(content: bytes, model: Model, imported: Imported) -> Iterator[str]:
+def against_litert(model: Model, departures: Iterable[Departure]) -> Iterator[str]:
+    yield from (f"it {departure.fault}" for departure in departures if departure.in_litert)
     for operator in model.subgraphs[0].operators:
         kind = _input_type(operator)
         if operator.name in _OTHER_IN_LITERT and kind not in ("float32", "uint8"):
@@ -43,6 +55,10 @@ def against_litert(content: bytes, model: Model, imported: Imported) -> Iterator
             yield f"its int16 {operator.name} computes otherwise than TFLite Micro's"
         elif operator.name == "RELU6" and kind != "uint8" and _changes_quantization(operator):
             yield "its RELU6 rescales, and TFLite Micro's does not"
+        elif operator.name in COMPARISONS and kind == "int16":
+            yield f"its int16 {operator.name} does not compare real values exactly"
+        elif operator.name == DECODE:
+            yield f"it lacks {DECODE}"
 
 
 def has_float_arithmetic(model: Model) -> bool:
@@ -61,8 +77,3 @@ def _input_type(operator: Operator) -> str | None:
 def _changes_quantization(operator: Operator) -> bool:
     tensors = filter(None, (*operator.inputs, *operator.outputs))
     return len({(*tensor.scales, *tensor.zero_points) for tensor in tensors}) > 1
-
-
-def _pads_with_other_than_zero(operator: Operator) -> bool:
-    source, _, padding = operator.inputs
-    return bool(source and source.zero_points.any() and padding and (padding.data is None or padding.data.any()))

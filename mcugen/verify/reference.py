@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from mcugen.errors import RunError
 from mcugen.frontend import Imported, read_model
+from mcugen.frontend.departures import Departure
 from mcugen.frontend.model import Model, Tensor
 from mcugen.ir import Array, Evaluator, Origin
 from mcugen.verify import caveats
@@ -27,7 +28,7 @@ class Interpreter:
     title: str
     package: str
     install: str
-    objections: Callable[[bytes, Model, Imported], Iterator[str]]
+    objections: Callable[[Model, Sequence[Departure]], Iterator[str]]
 
     def version(self) -> str | None:
         from importlib import metadata  # slow to import
@@ -59,9 +60,10 @@ class Reference:
         self.outputs = self._choose_and_run()
 
     def _choose_and_run(self) -> Runs:
+        departures = caveats.departures_in(self._imported, self._runs)
         for interpreter in INTERPRETERS:
             version = interpreter.version()
-            reason = next(interpreter.objections(self._content, self._model, self._imported), None)
+            reason = next(interpreter.objections(self._model, departures), None)
             if not reason and not version:
                 reason = f"it is not installed; it comes with {interpreter.install}"
             if not reason:

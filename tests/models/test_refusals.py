@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import time
 import zipfile
 from pathlib import Path
@@ -90,6 +91,59 @@ def test_one_message_groups_every_blocker():
     ]
     fixes = ["SELECT_TF_OPS", "unroll=True", "TANH", "before Vela", "docs/operators.md", "custom operator"]
     assert all(fix in line for fix, line in zip(fixes, lines[1::2], strict=True))
+
+
+def test_code_for_an_npu_names_the_tool_that_made_it():
+    b = Builder()
+    assert "before neutron-converter" in refusal(b.finish(custom(b, "NeutronGraph", b.input((1, 4)))))
+
+
+def with_details(kind):
+    def change(b, weights):
+        weights.quantization = schema.QuantizationParametersT(
+            detailsType=getattr(schema.QuantizationDetails, kind), details=getattr(schema, kind + "T")()
+        )
+
+    return change
+
+
+def external(b, weights):
+    weights.buffer, weights.externalBuffer = 0, 1
+    b.model.externalBuffers = [schema.ExternalBufferT(id=1, length=12)]
+
+
+def narrow(kind):
+    def change(b, weights):
+        weights.type = getattr(schema.TensorType, kind)
+        b.model.buffers[weights.buffer].data = np.zeros(3, np.uint8)
+
+    return change
+
+
+def compressed_by_metadata(b, weights):
+    narrow("INT8")(b, weights)
+    b.model.metadata = [schema.MetadataT(name="COMPRESSION_METADATA")]
+
+
+STORAGE = {
+    "blockwise.*a scale for each output channel": with_details("BlockwiseQuantization"),
+    "several axes.*a scale for each output channel": with_details("MultiAxisQuantization"),
+    "external buffer.*weights inside": external,
+    "INT2.*int8 or int4": narrow("INT2"),
+    "UINT4.*int8 or int4": narrow("UINT4"),
+    "sparse.*EXPERIMENTAL_SPARSITY": lambda b, weights: setattr(weights, "sparsity", schema.SparsityParametersT()),
+    "older form.*before compression": compressed_by_metadata,
+}
+
+
+@pytest.mark.parametrize("is_hybrid", [False, True])
+@pytest.mark.parametrize("message", STORAGE)
+def test_weights_in_another_form_get_their_true_cause(message, is_hybrid):
+    b = Builder()
+    y = as_float(b, b.dense, b.input((1, 4)), 3) if is_hybrid else b.dense(b.input((1, 4)), 3)
+    STORAGE[message](b, operand(b, 1))
+    text = refusal(b.finish(y))
+    assert re.search(message, text) and "corrupt" not in text
 
 
 def test_stand_ins_cause_no_false_blockers():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.builder import NONE
 from support.cases import Cases, operators
-from support.check import kernels, litert, tflm
+from support.check import check, kernels, litert, tflm
 
 ORACLES = [("int8", tflm), ("int16", tflm), ("uint8", litert)]
 
@@ -147,6 +147,42 @@ def test_comparisons(dtypes, oracle):
             if "int8" in dtype:
                 b.case(name, [x, b.input((50,), like=x)], result(b, x, y, "bool"))
     b.check(oracle)
+
+
+COMPARISONS = {
+    "EQUAL": np.equal,
+    "NOT_EQUAL": np.not_equal,
+    "LESS": np.less,
+    "LESS_EQUAL": np.less_equal,
+    "GREATER": np.greater,
+    "GREATER_EQUAL": np.greater_equal,
+}
+
+
+@pytest.mark.parametrize(
+    ("scales", "zero_points"),
+    [
+        ((1e-4, 1e-4), (0, 0)),
+        ((0.01, 0.02), (0, 0)),
+        ((0.03, 0.01), (0, 0)),
+        ((0.75, 0.5), (7, -3)),
+        ((1e-30, 1e8), (-9, 0)),
+        ((9, 1e-6), (0, 5)),
+    ],
+)
+def test_int16_comparisons_go_by_real_values(scales, zero_points):
+    """No interpreter does this rightly. A float32 scale times an int16 is exact in float64."""
+    b, values = Cases(), np.array([-32768, -32767, *range(-30, 31), 10922, 32766, 32767])
+    x = b.input((values.size, 1), "int16", scales[0], zero_points[0], values=lambda _: values[:, None])
+    y = b.input(values.shape, "int16", scales[1], zero_points[1], values=lambda _: values)
+    constant = b.tensor(values.shape, "int16", scales[1], zero_points[1], data=values)
+    first, second = (float(np.float32(scale)) * (values - z) for scale, z in zip(scales, zero_points, strict=True))
+    expected = []
+    for name, function in COMPARISONS.items():
+        for other in y, constant:
+            b.case(name, [x, other], result(b, x, y, "bool"))
+            expected.append(function(first[:, None], second))
+    check(b.content, oracle=lambda model, runs: [expected] * len(runs), runs=b.runs)
 
 
 def test_booleans_and_selection():

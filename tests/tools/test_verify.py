@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.builder import Builder
+from support.builder import RELU6, Builder
 from support.samples import classifier, delay, noise, two_in_two_out, with_wrong_constants
 
 import mcugen
@@ -135,10 +135,30 @@ def false_batch():
     return b.finish(y)
 
 
-def padded_batches():
+def padded_batches(zero_point=9):
     b = Builder()
-    x = b.input((1, 3, 3, 2), zero_point=9)
+    x = b.input((1, 3, 3, 2), zero_point=zero_point)
     return b.finish(b.op("SPACE_TO_BATCH_ND", [x, b.ints([2, 2]), b.ints([[1, 0], [0, 1]])], b.like(x, (4, 2, 2, 2))))
+
+
+def clamped_integer_sum():
+    b = Builder()
+    x = b.input((40,), "int32")
+    return b.finish(b.op("ADD", [x, b.ints([-3])], b.like(x), "AddOptions", fusedActivationFunction=RELU6))
+
+
+def quotient(scale, divisors=None):
+    b = Builder()
+    x = b.input((256,), zero_point=0)
+    y = b.input((256,)) if divisors is None else b.tensor((256,), "int8", 0.05, data=np.resize(divisors, 256))
+    return b.finish(b.op("DIV", [x, y], b.activation(x.shape, scale), "DivOptions"))
+
+
+def int16_comparison(name, scale):
+    b = Builder()
+    return b.finish(
+        b.op(name, [b.input((64,), "int16", 0.01), b.input((64,), "int16", scale)], b.tensor((64,), "bool"))
+    )
 
 
 def tiled():
@@ -161,6 +181,12 @@ def tiled_then(name, dtype, scale, result_scale, *options, **fields):
         (lambda: depth_multiplier_of_zero(then_dense=True), "not LiteRT: its FULLY_CONNECTED", "mcugen's numpy"),
         (false_batch, "dynamic batch", "LiteRT"),
         (padded_batches, "instead of the zero point", "LiteRT"),
+        (lambda: padded_batches(0), "instead of the zero point", "LiteRT"),
+        (clamped_integer_sum, "activation of an int32 ADD", "LiteRT"),
+        (lambda: quotient(0.5, [100, -90]), "not LiteRT: it can give any value", "mcugen's numpy"),
+        (lambda: quotient(0.01), "DIV by zero", "mcugen's numpy"),
+        (lambda: int16_comparison("GREATER", 0.01), "false for every int16 GREATER", "mcugen's numpy"),
+        (lambda: int16_comparison("LESS", 0.03), "int16 LESS does not compare", "mcugen's numpy"),
         (tiled, "it lacks TILE", "LiteRT"),
         (lambda: tiled_then("RSQRT", "int16", 0.001, 0.0007), "int16 RSQRT", "mcugen's numpy"),
         (lambda: tiled_then("SOFTMAX", "int16", 1e-4, 2**-15, "SoftmaxOptions", beta=1.0), "int16 SOFTMAX", "mcugen's"),
@@ -172,6 +198,32 @@ def test_an_interpreter_is_passed_over_where_it_is_no_reference(cli, model, reas
     assert done.status == 0, done
     assert f"Reference   {chosen}" in done.out
     assert reason in done.out
+
+
+def test_an_interpreter_stays_the_reference_for_inputs_on_which_it_is_right(cli):
+    np.save("large.npy", np.resize(np.arange(70, 128, dtype=np.int8), (1, 256)))
+    done = cli("verify", quotient(0.5, [100, -90]), "--input", "large.npy")
+    assert done.status == 0, done
+    assert "Reference   TFLite Micro" in done.out
+
+
+@pytest.mark.parametrize(
+    ("model", "warning"),
+    [
+        (padded_batches, "SPACE_TO_BATCH_ND #0: TFLite Micro pads"),
+        (clamped_integer_sum, "ADD #0: TFLite Micro ignores"),
+        (lambda: quotient(0.5), "DIV #0: TFLite Micro can give any value"),
+        (lambda: int16_comparison("GREATER", 0.01), "GREATER #0: TFLite Micro gives false"),
+        (depth_multiplier_of_zero, "DEPTHWISE_CONV_2D #0: TFLite Micro misreads"),
+        (false_batch, "RESHAPE #0; CONV_2D #1: TFLite Micro trusts"),
+        (lambda: quotient(0.01), None),
+        (lambda: quotient(0.05, [1, -2]), None),
+        (classifier, None),
+    ],
+)
+def test_a_build_warns_where_it_departs_from_tflite_micro(model, warning):
+    warnings = mcugen.compile(model(), target="host").manifest["warnings"]
+    assert [text.startswith(warning or "?") for text in warnings] == [True] * bool(warning)
 
 
 def test_an_interpreter_that_fails_is_passed_over(cli, monkeypatch):

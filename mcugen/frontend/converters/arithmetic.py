@@ -69,9 +69,14 @@ def mul(call: Call) -> Node:
 def div(call: Call) -> Node:
     if not call.is_quantized:
         return _plain(call)
-    operands, a, b = _pair(call), call.quant(0), call.quant(1)
+    operands = _pair(call)
+    return call.elementwise(quantized_division(call), *operands)
+
+
+def quantized_division(call: Call) -> Div:
+    a, b = call.quant(0), call.quant(1)
     rescale = output_rescale(call, a.scale / (b.scale * call.output_quant.scale), fused_clamp(call))
-    return call.elementwise(Div((a.zero_point, b.zero_point), rescale), *operands)
+    return Div((a.zero_point, b.zero_point), rescale)
 
 
 @converts("FLOOR_DIV", "FLOOR_MOD", types=PLAIN, options="broadcasting; an int32 or int64 divisor is constant")

@@ -1,11 +1,17 @@
 """Comparisons, booleans and selection."""
 
+from fractions import Fraction
+
 import numpy as np
 
-from mcugen.frontend.call import ANY_TYPE, PLAIN, Call, converts
+from mcugen.frontend.call import ANY_TYPE, Call, converts
 from mcugen.frontend.scaling import checked_multiplier, warn_of_other_quantization
 from mcugen.ir import BOOL, INT8, INT16, Node, require
+from mcugen.ops.arithmetic import ScaledComparison
 from mcugen.ops.elementwise import EVERY_INT8, Addend
+
+COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+_DECISIVE_RATIO = Fraction(1 << 16)  # of two scales, at which one step of int16 outweighs the other's whole range
 
 
 def _ranks(call: Call) -> list[Node]:
@@ -19,16 +25,23 @@ def _ranks(call: Call) -> list[Node]:
     return [call.lookup(table, call.input(index)) for index, table in enumerate(tables)]
 
 
-@converts(
-    *("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"),
-    types=("int8", "uint8", *PLAIN, "bool"),
-    options="broadcasting",
-)
+def _by_real_values(call: Call) -> ScaledComparison:
+    """Exact, since the ratio of two float32 scales is one of small integers."""
+    a, b = call.quant(0), call.quant(1)
+    ratio = min(max(Fraction(a.scale) / Fraction(b.scale), 1 / _DECISIVE_RATIO), _DECISIVE_RATIO)
+    left, right = ratio.as_integer_ratio()
+    return ScaledComparison(call.operator.name.lower(), (left, right), left * a.zero_point - right * b.zero_point)
+
+
+@converts(*COMPARISONS, types=ANY_TYPE, options="broadcasting; int16 by its real values")
 def compare(call: Call) -> Node:
     first, second = call.tensor(0), call.tensor(1)
     require(first.type == second.type, f"it compares {first.type} with {second.type}")
-    is_scaled = call.input().type.dtype == INT8 and first.scales.size + second.scales.size
-    operands = _ranks(call) if is_scaled else [call.input(0), call.input(1)]
+    operands, is_scaled = [call.input(0), call.input(1)], first.scales.size + second.scales.size
+    if is_scaled and operands[0].type.dtype == INT8:
+        operands = _ranks(call)
+    elif is_scaled and first.type == "int16" and call.quant(0) != call.quant(1):
+        return call.elementwise(_by_real_values(call), *operands)
     return call.formula(call.operator.name.lower(), *operands)
 
 

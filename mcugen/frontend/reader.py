@@ -15,7 +15,7 @@ import tflite
 from mcugen.errors import ModelError
 from mcugen.frontend import limits
 from mcugen.frontend.blockers import printable
-from mcugen.frontend.model import Model, Operator, Subgraph, Tensor
+from mcugen.frontend.model import DECODE, Model, Operator, Subgraph, Tensor
 from mcugen.frontend.validation import corrupt, corrupt_tensor, validate
 from mcugen.ir import Array, Shape
 
@@ -100,11 +100,17 @@ class _Reader:
         return Model(subgraphs, inputs, names(signature.Outputs, signature.OutputsLength()), by_offset)
 
     def _subgraph(self, subgraph: Any) -> Subgraph:
-        tensors = tuple(_tensor(subgraph.Tensors(i), self.buffers) for i in range(subgraph.TensorsLength()))
-
         def indices(vector: Any) -> list[int]:
             self._count("operands", len(_vector(vector)))
             return list(_vector(vector).tolist())
+
+        raws = [subgraph.Operators(i) for i in range(subgraph.OperatorsLength())]
+        decoders = (raw for raw in raws if _pick(self.codes, raw.OpcodeIndex(), "operator code")[0] == DECODE)
+        encoded = {index for raw in decoders for index in indices(raw.InputsAsNumpy())}
+        tensors = tuple(
+            (_encoded_tensor if i in encoded else _tensor)(subgraph.Tensors(i), self.buffers)
+            for i in range(subgraph.TensorsLength())
+        )
 
         def pick(vector: Any) -> tuple[Tensor, ...]:
             return tuple(_pick(tensors, index, "tensor") for index in indices(vector))
@@ -114,7 +120,7 @@ class _Reader:
             inputs = tuple(None if i == -1 else _pick(tensors, i, "tensor") for i in indices(raw.InputsAsNumpy()))
             return Operator(name, is_custom, inputs, pick(raw.OutputsAsNumpy()), _options(raw))
 
-        operators = tuple(operator(subgraph.Operators(i)) for i in range(subgraph.OperatorsLength()))
+        operators = tuple(map(operator, raws))
         return Subgraph(tensors, pick(subgraph.InputsAsNumpy()), pick(subgraph.OutputsAsNumpy()), operators)
 
 
@@ -199,6 +205,12 @@ def _tensor(tensor: Any, buffers: list[Array]) -> Tensor:
     axis = quantization.QuantizedDimension() if quantization else 0
     dynamic_axes = tuple(np.flatnonzero(_vector(tensor.ShapeSignatureAsNumpy())[: len(shape)] < 0).tolist())
     return Tensor(name, kind, shape, scales, zero_points, axis, data, bool(tensor.IsVariable()), dynamic_axes)
+
+
+def _encoded_tensor(tensor: Any, buffers: list[Array]) -> Tensor:
+    """Plain bytes. Some writers leave it the type and shape of what it encodes."""
+    raw, none = _pick(buffers, tensor.Buffer(), "buffer"), _vector(None)
+    return Tensor(_text(tensor.Name()), "uint8", raw.shape, none, none, 0, raw if raw.size else None, False)
 
 
 @cache

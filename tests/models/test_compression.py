@@ -129,6 +129,8 @@ def compress_weights(b, y, encode, *arguments):
     weights = b.graph.tensors[layer.inputs[1]]
     weights.buffer = 0
     decode(b, encode(b, T(layer.inputs[1], weights.shape, "int8", weights.quantization.scale, 0), *arguments))
+    encoded = b.graph.tensors[b.graph.operators[-1].inputs[0]]  # a writer may leave it the type and shape that it had
+    encoded.shape, encoded.type, encoded.quantization = weights.shape, weights.type, weights.quantization
     b.graph.operators.append(layer)
     return y
 

@@ -54,6 +54,8 @@ def _content(value: object) -> Hashable:
         return type(value).__qualname__, *(_content(getattr(value, field.name)) for field in fields(value))
     if isinstance(value, tuple):
         return tuple(map(_content, value))
+    if isinstance(value, float | np.floating):
+        return float(value).hex()  # since -0.0 == 0.0
     assert isinstance(value, Hashable)
     return value
 

@@ -102,8 +102,8 @@ class Geometry:
         """For each output row (axis 0) or column (axis 1), how many taps along that axis miss the padding."""
         window = self.window
         starts = np.arange(self.output.size[1 + axis]) * window.stride[axis] - window.before[axis]
-        taps = starts[:, None] + np.arange(window.size[axis]) * window.dilation[axis]
-        return ints(((taps >= 0) & (taps < self.input.size[1 + axis])).sum(axis=1))
+        first, end = (-((starts - edge) // window.dilation[axis]) for edge in (0, self.input.size[1 + axis]))
+        return ints(np.maximum(np.minimum(end, window.size[axis]) - np.maximum(first, 0), 0))
 
     @property
     def always_reads(self) -> bool:

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
+from mcugen.ir import Node
 from mcugen.kernels import Candidate, propose
 from mcugen.lower.stream import plan_stream
 from mcugen.lower.timeline import Timeline, Unit
@@ -16,6 +17,17 @@ _DESCENT = 0.92
 _MOST_PLANS = 40
 
 
+def _key(node: Node) -> Hashable:
+    """All that a kernel can see."""
+    return node.op.key, *(source.type if source.constant is None else source.op.key for source in node.inputs)
+
+
+def offers_for(nodes: Sequence[Node], target: Target) -> list[list[Candidate]]:
+    """The candidates of each node. Nodes that no kernel can tell apart share theirs."""
+    offers = {key: propose(node, target) for key, node in {_key(node): node for node in nodes}.items()}
+    return [offers[_key(node)] for node in nodes]
+
+
 class Search:
     """`price` is the cycles that one byte of flash is worth."""
 
@@ -23,8 +35,8 @@ class Search:
         self.timeline = timeline
         self._effort = effort  # the bands that are left to simulate, which bounds the time of a build
         self._streams: dict[Hashable, list[Unit]] = {}
-        keys: list[Hashable] = [(node.op.key, *(source.type for source in node.inputs)) for node in timeline.nodes]
-        offers = {key: propose(node, target) for key, node in dict(zip(keys, timeline.nodes, strict=True)).items()}
+        keys = list(map(_key, timeline.nodes))
+        offers = dict(zip(keys, offers_for(timeline.nodes, target), strict=True))
         layers = Counter(keys)
         users = Counter(routine for key in offers for routine in {r for c in offers[key] for r in c.routines.values()})
 

@@ -39,6 +39,14 @@ MG_INLINE uint32_t mg_lane_place(const uint8_t *offsets, int at, int lane, int s
     return (uint32_t)mg_lane(offsets + at, lane) & 0xffffffffu >> (32 - 8 * lane);
 }
 
+//: MG_REQUIRE_ALIGNED
+/* Helium faults where an element is not aligned to its size. QEMU does not, so tests make the twins do it. */
+#if defined(MCUGEN_TRAP_MISALIGNED)
+#define MG_REQUIRE_ALIGNED(address, size) ((uintptr_t)(address) % (size) ? __builtin_trap() : (void)0)
+#else
+#define MG_REQUIRE_ALIGNED(address, size) ((void)0)
+#endif
+
 //: mg_vload
 /* Only the first `active` bytes of the vector take part. The others become 0. Halfwords in memory are elements of
  * a tensor, in the processor's own byte order. */
@@ -46,6 +54,7 @@ MG_SHARED void mg_vload(mg_vector_t result, const uint8_t *base, const uint8_t *
 {
     for (int at = 0; at < 16; at += lane) {
         const uint8_t *const from = at < active ? base + mg_lane_place(offsets, at, lane, size) : 0;
+        MG_REQUIRE_ALIGNED(from, size);
         mg_set_lane(result + at, lane, !from ? 0 : size == 2 ? *(const int16_t *)(const void *)from : mg_lane(from, size));
     }
 }
@@ -55,6 +64,7 @@ MG_SHARED void mg_vstore(const mg_vector_t value, uint8_t *base, const uint8_t *
 {
     for (int at = 0; at < active; at += lane) {
         uint8_t *const to = base + mg_lane_place(offsets, at, lane, size);
+        MG_REQUIRE_ALIGNED(to, size);
         if (size == 2) *(int16_t *)(void *)to = (int16_t)mg_lane(value + at, lane);
         else mg_set_lane(to, size, mg_lane(value + at, lane));
     }

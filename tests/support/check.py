@@ -5,7 +5,7 @@ import numpy as np
 import mcugen
 from mcugen.ir import Evaluator
 
-STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror")
+STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-DMCUGEN_TRAP_MISALIGNED")
 
 
 def tflm(model, runs):

@@ -187,6 +187,7 @@ class _Layer:
         sizes = [count * group.size for group, count in self.parts.values()]
         main, main_count = self.parts.get("main", (None, 0))
         driver = 120 + 80 * ("fill" in copies) if strip else 0 if self.line == 1 and self.flat else 45
+        can_stream = self.geometry == self.original and (not self.flat or self.original.is_nhwc)
         band_cycles = 40 + bool(self.flat) * _GROUP_INSTRUCTIONS * self.filters.count / WORD_LANES
         return Candidate(
             "helium strip" if strip else "helium direct",
@@ -207,7 +208,7 @@ class _Layer:
             if strip
             else 0,
             overlaps=self.original.overlaps(ahead=0 if strip and self.groups == 1 else self.block),
-            rows=self.original.rows(band_cycles=band_cycles) if self.geometry == self.original else None,
+            rows=self.original.rows(band_cycles=band_cycles) if can_stream else None,
         )
 
 

@@ -265,5 +265,5 @@ def _candidate(op: Conv2D, original: Geometry, geometry: Geometry, requantizer: 
         routines=routines,
         scratch=widest.channels * widest.pitch + VECTOR_BYTES,
         overlaps=_overlaps(original, geometry),
-        rows=original.rows(band_cycles=band_cycles) if geometry == original else None,
+        rows=original.rows(band_cycles=band_cycles) if geometry == original and original.is_nhwc else None,
     )

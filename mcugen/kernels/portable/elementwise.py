@@ -72,7 +72,8 @@ def channel_tables(op: Elementwise, node: Node, target: Target) -> Iterator[Cand
     operands = [EVERY_INT8[None, :], other.constant.reshape(-1, 1)]
     nest = Nest.over(node.type.shape, [broadcast_strides(node.type), broadcast_strides(other.type)])
     # A band of rows runs a part of the first loop, and its constant must not depend on where the band starts.
-    rows = pointwise_rows(node) if other.type.shape[1:2] == (1,) else None
+    rows = pointwise_rows(node)
+    rows = rows if rows and rows.reads[1 - variable] is None else None
     nest, steps = nest.unrolled(8 if len(nest.loops) > 1 else 1, 2)
     yield Candidate(
         "channel tables",

@@ -125,7 +125,7 @@ def pool(op: Pool2D, node: Node, target: Target) -> Iterator[Candidate]:
         return
     window, stride = g.window, g.input.stride
     moves = stride._replace(h=stride.h * window.stride[0], w=stride.w * window.stride[1])
-    runs = Runs.of(node, [reorder(moves, NHWC, op.output_layout)], g.overlaps(ahead=1), g.rows())
+    runs = Runs.of(node, [reorder(moves, NHWC, op.output_layout)], g.overlaps(ahead=1), g.rows() if g.is_nhwc else None)
     terms = Nest.over(window.size, [(stride.h * window.dilation[0], stride.w * window.dilation[1])])
     fold = _Fold(builder_for(target), f"Pools {window.taps} values for each output of a run.", runs, terms)
     if not isinstance(op, AveragePool2D):

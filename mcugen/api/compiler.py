@@ -24,8 +24,8 @@ from mcugen.passes import (
     run_passes,
 )
 from mcugen.passes.instruments import Dump, History
-from mcugen.passes.ports import label_ports
-from mcugen.passes.survivors import only_reorders, why_it_runs
+from mcugen.passes.layout.ports import label_ports
+from mcugen.passes.layout.survivors import only_reorders, why_it_runs
 from mcugen.targets import find_target
 
 

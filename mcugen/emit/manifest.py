@@ -6,7 +6,7 @@ from typing import Any
 
 from mcugen.ir import Port
 from mcugen.lower import Layer, Program
-from mcugen.passes.survivors import only_reorders
+from mcugen.passes.layout.survivors import only_reorders
 
 FORMAT = 1
 

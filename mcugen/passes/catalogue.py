@@ -4,21 +4,21 @@ from collections.abc import Iterable, Sequence
 
 from mcugen.errors import UsageError
 from mcugen.ir import Graph
-from mcugen.passes.absorb import AbsorbTransposes
-from mcugen.passes.choose import ChooseLayouts
 from mcugen.passes.clamps import FoldClamps
 from mcugen.passes.constant_channels import RemoveConstantChannels
 from mcugen.passes.constants import FoldConstants
-from mcugen.passes.copies import FuseCopies
 from mcugen.passes.dead import RemoveDead
 from mcugen.passes.duplicates import MergeDuplicates
 from mcugen.passes.edges import FoldEdges
+from mcugen.passes.layout.absorb import AbsorbTransposes
+from mcugen.passes.layout.choose import ChooseLayouts
+from mcugen.passes.layout.copies import FuseCopies
+from mcugen.passes.layout.ports import ConvertPorts
+from mcugen.passes.layout.propagate import EliminateTransposes, PropagateLayouts
+from mcugen.passes.layout.shuffles import PermuteWeights
 from mcugen.passes.lookups import FuseLookups
 from mcugen.passes.padding import FoldPadding
 from mcugen.passes.pipeline import Pass, PassContext, check_needs
-from mcugen.passes.ports import ConvertPorts
-from mcugen.passes.propagate import EliminateTransposes, PropagateLayouts
-from mcugen.passes.shuffles import PermuteWeights
 from mcugen.passes.slices import FuseSlices
 from mcugen.passes.text import change_text
 

@@ -17,7 +17,7 @@ from mcugen.passes.channels import (
     picked_channels,
     tied_inputs,
 )
-from mcugen.passes.regions import Partition
+from mcugen.passes.partition import Partition
 from mcugen.passes.slices import picking
 
 

@@ -10,9 +10,9 @@ from mcugen.ops.linear import Conv2D, Dense
 from mcugen.ops.movement import Pad
 from mcugen.ops.pool import MaxPool2D
 from mcugen.ops.window import NHWC, reorder
-from mcugen.passes.chains import Chain, Writer, rewrite_chains
+from mcugen.passes.layout.chains import Chain, Writer, rewrite_chains
+from mcugen.passes.layout.views import View
 from mcugen.passes.pipeline import Pass, PassContext
-from mcugen.passes.views import View
 
 
 class FoldPadding(Pass):

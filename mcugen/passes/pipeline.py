@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from mcugen.errors import UsageError
 from mcugen.ir import Graph
-from mcugen.passes.desired import DesiredLayouts
+from mcugen.passes.layout.desired import DesiredLayouts
 from mcugen.targets import Target
 
 

@@ -9,7 +9,7 @@ from support.programs import DIGITS, ROOT
 
 from mcugen.cli.group import commands
 from mcugen.passes import DEFAULT_PASSES, PASSES
-from mcugen.passes.desired import OPERATORS
+from mcugen.passes.layout.desired import OPERATORS
 
 PAGE = (ROOT / "docs/layouts.md").read_text()
 

@@ -15,7 +15,7 @@ from mcugen.experimental import DEFAULT_PASSES, Instrument, Pass, PassContext, r
 from mcugen.frontend import import_model, read_model
 from mcugen.passes import find_passes, run_passes
 from mcugen.passes.instruments import History
-from mcugen.passes.ports import label_ports
+from mcugen.passes.layout.ports import label_ports
 from mcugen.targets import find_target
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from mcugen.ir import Array, Graph, Node
 from mcugen.ops.movement import Take
-from mcugen.passes.chains import Chain, Writer, rewrite_chains
 from mcugen.passes.channels import MOST_CHANNELS, channel_count, picked_channels
 from mcugen.passes.groups import Groups
+from mcugen.passes.layout.chains import Chain, Writer, rewrite_chains
+from mcugen.passes.layout.views import View
 from mcugen.passes.pipeline import Pass, PassContext
-from mcugen.passes.views import View
 
 
 class PermuteWeights(Pass):

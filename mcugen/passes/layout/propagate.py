@@ -14,12 +14,12 @@ from mcugen.ir import Graph, Node, Shape
 from mcugen.ops.elementwise import Elementwise
 from mcugen.ops.linear import Dense
 from mcugen.ops.movement import Reshape
-from mcugen.passes.chains import Chain, Edge, Writer, find_edges, rewrite_chains
-from mcugen.passes.desired import DesiredLayouts
-from mcugen.passes.passive import following, is_passive, nearest_exact
+from mcugen.passes.layout.chains import Chain, Edge, Writer, find_edges, rewrite_chains
+from mcugen.passes.layout.desired import DesiredLayouts
+from mcugen.passes.layout.passive import following, is_passive, nearest_exact
+from mcugen.passes.layout.views import Piece
+from mcugen.passes.partition import Partition
 from mcugen.passes.pipeline import Pass, PassContext
-from mcugen.passes.regions import Partition
-from mcugen.passes.views import Piece
 
 Axis: TypeAlias = tuple[Node, int]
 

@@ -7,7 +7,7 @@ from mcugen.ops.elementwise import Elementwise
 from mcugen.ops.movement import Concat, Pad, Slice, Take
 from mcugen.ops.reduce import Reduce, Sum
 from mcugen.ops.resize import ResizeBilinear
-from mcugen.passes.views import permuted
+from mcugen.passes.layout.views import permuted
 
 
 def is_passive(node: Node) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from mcugen.ir import Graph, Input, Node
 from mcugen.ops.linear import Conv2D
 from mcugen.ops.movement import Reshape, Take, Transpose
-from mcugen.passes.desired import DesiredLayouts
-from mcugen.passes.passive import is_passive
+from mcugen.passes.layout.desired import DesiredLayouts
+from mcugen.passes.layout.passive import is_passive
 
 _LAYOUT_PASSES = ("propagate-layouts", "permute-weights", "absorb-transposes", "fuse-copies")
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from mcugen.ir import Graph, Node
 from mcugen.ops.linear import Conv2D
 from mcugen.ops.window import WindowOp, permutation
-from mcugen.passes.chains import Chain, Writer, rewrite_chains
-from mcugen.passes.desired import Layout
+from mcugen.passes.layout.chains import Chain, Writer, rewrite_chains
+from mcugen.passes.layout.desired import Layout
 from mcugen.passes.pipeline import Pass, PassContext
 
 _SLOW_KERNEL = (

@@ -7,10 +7,10 @@ from mcugen.errors import UsageError
 from mcugen.ir import Graph, Input, Node, Port, Shape, TensorType, rewrite
 from mcugen.ops.movement import Transpose
 from mcugen.ops.window import NCHW, NHWC, WindowOp, permutation, reorder
-from mcugen.passes.chains import find_chains, find_edges, is_link
-from mcugen.passes.passive import is_passive
+from mcugen.passes.layout.chains import find_chains, find_edges, is_link
+from mcugen.passes.layout.passive import is_passive
+from mcugen.passes.partition import Partition
 from mcugen.passes.pipeline import Pass, PassContext
-from mcugen.passes.regions import Partition
 
 _KNOWN_ORDERS = (NHWC, NCHW, "NWHC", "NCWH", "NWC", "NCW", "NHC", "NCH", "NHW", "NWH", "HWC", "CHW")
 

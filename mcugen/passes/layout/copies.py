@@ -7,9 +7,9 @@ from typing import NamedTuple
 from mcugen.ir import Graph, Node, Shape, row_major_strides
 from mcugen.ops.movement import Concat, Slice
 from mcugen.ops.weave import Strand, Walk, Weave
-from mcugen.passes.chains import Chain, Writer, find_edges, rewrite_chains
+from mcugen.passes.layout.chains import Chain, Writer, find_edges, rewrite_chains
+from mcugen.passes.layout.views import Run, View
 from mcugen.passes.pipeline import Pass, PassContext
-from mcugen.passes.views import Run, View
 
 
 class FuseCopies(Pass):

@@ -8,7 +8,7 @@ import numpy as np
 
 from mcugen.ir import Const, Graph, Node, Op, Origin, Shape, with_ends
 from mcugen.ops.movement import Reshape, Transpose
-from mcugen.passes.views import View, inverse, permuted
+from mcugen.passes.layout.views import View, inverse, permuted
 
 _MOST_ORIGINS = 12  # enough for a report, and it keeps long chains linear
 

@@ -9,9 +9,9 @@ from mcugen.ops.linear import Conv2D, Dense, Filters
 from mcugen.ops.matmul import MatMul
 from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import Window, WindowOp
-from mcugen.passes.chains import Chain, Edge, Writer, find_edges, rewrite_chains
+from mcugen.passes.layout.chains import Chain, Edge, Writer, find_edges, rewrite_chains
+from mcugen.passes.layout.views import Run, View, inverse, permuted
 from mcugen.passes.pipeline import Pass, PassContext
-from mcugen.passes.views import Run, View, inverse, permuted
 
 
 class AbsorbTransposes(Pass):

@@ -1,0 +1,1 @@
+"""Everything that moves or removes a transpose."""

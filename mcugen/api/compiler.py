@@ -12,6 +12,7 @@ from mcugen.emit import emit_files, identifier
 from mcugen.emit.manifest import with_history
 from mcugen.errors import UsageError
 from mcugen.frontend import Imported, import_model, load_bytes, read_model
+from mcugen.ir import start_lineage
 from mcugen.lower import OPTIMIZE_MODES, Goal, Program, lower
 from mcugen.passes import (
     DATA_LAYOUTS,
@@ -64,7 +65,7 @@ def compile(
 
     content = load_bytes(model)
     imported = import_model(read_model(content))
-    imported = replace(imported, graph=label_ports(imported.graph))
+    imported = replace(imported, graph=start_lineage(label_ports(imported.graph)))
     check_options(imported.graph, steps, context)
     if dump_ir is not None:
         watchers.append(Dump(Path(dump_ir), imported.graph))

@@ -25,6 +25,7 @@ class Imported:
     graph: Graph
     operators: tuple[Origin, ...]  # every operator of the model
     results: Mapping[Origin, tuple[Node, ...]]
+    nodes: Mapping[Tensor, Node]
     departures: tuple[Departure, ...] = ()
 
 
@@ -60,7 +61,7 @@ class _Importer:
         self.warnings += departure_warnings(self.departures, self.model.has_buffers_by_offset)
         self.warnings += cautions(graph, self.main, len(self.initializers))
         graph = replace(graph, unused=self._unused(graph), warnings=tuple(self.warnings))
-        return Imported(graph, origins, results, tuple(self.departures))
+        return Imported(graph, origins, results, self.nodes, tuple(self.departures))
 
     def _unused(self, graph: Graph) -> tuple[Node, ...]:
         """Only what no operator reads. A result that its reader absorbed or ignores has vanished for good."""

@@ -1,7 +1,8 @@
 """The graph: what a model computes, as immutable typed nodes."""
 
 from mcugen.ir.evaluate import Evaluator
-from mcugen.ir.graph import Graph, Node, Origin, Port, State
+from mcugen.ir.graph import Graph, Holding, Move, Node, Origin, Port, State
+from mcugen.ir.lineage import inherit, pass_through, start_lineage
 from mcugen.ir.op import Const, Input, Op, ShapeError, require
 from mcugen.ir.rewrite import Rule, rebuild, rewrite, with_ends
 from mcugen.ir.types import (
@@ -34,7 +35,9 @@ __all__ = [
     "DType",
     "Evaluator",
     "Graph",
+    "Holding",
     "Input",
+    "Move",
     "Node",
     "Op",
     "Origin",
@@ -45,10 +48,13 @@ __all__ = [
     "ShapeError",
     "State",
     "TensorType",
+    "inherit",
     "limits",
+    "pass_through",
     "rebuild",
     "require",
     "rewrite",
     "row_major_strides",
+    "start_lineage",
     "with_ends",
 ]

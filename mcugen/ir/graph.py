@@ -1,9 +1,10 @@
 """Nodes and graphs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
 from mcugen.ir.op import Const, Op
 from mcugen.ir.types import FLOAT32, Array, Quant, TensorType
@@ -81,6 +82,21 @@ class State:
         return raw == raw[: self.initial.itemsize] * self.initial.size
 
 
+# Rearranges an array of positions as a tensor's elements were rearranged. It gives -1 for one that lost its meaning.
+Move: TypeAlias = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Holding:
+    """A node holds the elements of `original`, a node of the imported graph, after these moves."""
+
+    original: Node
+    moves: tuple[Move, ...] = ()
+
+    def then(self, move: Move) -> "Holding":
+        return Holding(self.original, (*self.moves, move))
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     inputs: tuple[Port, ...]
@@ -88,6 +104,7 @@ class Graph:
     states: tuple[State, ...] = ()
     unused: tuple[Node, ...] = ()  # results that the model computes and nothing reads
     warnings: tuple[str, ...] = ()
+    holdings: Mapping[Node, tuple[Holding, ...]] = field(default_factory=dict, repr=False)  # see lineage.py
 
     @cached_property
     def results(self) -> tuple[Node, ...]:

@@ -1,10 +1,11 @@
 """Builds a new graph from an old one, node by node."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
-from mcugen.ir.graph import Graph, Node
+from mcugen.ir.graph import Graph, Move, Node
+from mcugen.ir.lineage import inherit
 
 Rule: TypeAlias = Callable[[Node, Node], Node | None]
 
@@ -22,12 +23,17 @@ def rewrite(graph: Graph, rule: Rule) -> Graph:
     return rebuild(graph, make)
 
 
-def rebuild(graph: Graph, make: Callable[[Node, tuple[Node, ...]], Node]) -> Graph:
-    """`make(original, new_inputs)` gives each node's replacement, so an operator need not fit its new inputs."""
+def rebuild(
+    graph: Graph, make: Callable[[Node, tuple[Node, ...]], Node], moves: Mapping[Node, Move] | None = None
+) -> Graph:
+    """`make(original, new_inputs)` gives each node's replacement, so an operator need not fit its new inputs.
+
+    `moves` names every node whose replacement holds its elements in other places.
+    """
     new: dict[Node, Node] = {}
     for node in graph.nodes:
         new[node] = make(node, tuple(new[source] for source in node.inputs))
-    return with_ends(graph, new.__getitem__, new.__getitem__)
+    return inherit(with_ends(graph, new.__getitem__, new.__getitem__), new, moves or {})
 
 
 def with_ends(graph: Graph, source: Callable[[Node], Node], result: Callable[[Node], Node]) -> Graph:

@@ -58,7 +58,7 @@ class _Pruner:
                 group.channels = self._kept(group, needed[group])
         for node in self.graph.nodes:
             self.groups.follow(node)
-        return self.groups.apply(self._operator)
+        return self.groups.apply(self._operator, self.live)
 
     def _is_weighted(self, node: Node) -> bool:
         is_linear = isinstance(node.op, Conv2D | Dense) and has_channels_last(node.op)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from mcugen.ir import Array, Const, Graph, Node, Op, rebuild
+from mcugen.ir import Array, Const, Graph, Move, Node, Op, rebuild
 from mcugen.ops.linear import Conv2D, Dense
 from mcugen.ops.movement import Reshape, Slice, keeps_everything
 from mcugen.passes.channels import (
@@ -88,9 +88,19 @@ class Groups:
             placed = (self.channels(part) + start for part, start in zip(parts, starts, strict=False))
             self.of[node].channels = np.concatenate(list(placed))
 
-    def apply(self, operator: Callable[[Node], Op] = lambda node: node.op) -> Graph:
-        """The graph with the channels as decided. `operator` may first give a node other weights."""
-        return rebuild(self.graph, lambda node, inputs: self._rebuilt(node, operator(node), inputs))
+    def apply(
+        self, operator: Callable[[Node], Op] = lambda node: node.op, live: Mapping[Node, Array] | None = None
+    ) -> Graph:
+        """The graph with the channels as decided.
+
+        `operator` may first give a node other weights. Then `live` marks each node's channels that keep their values.
+        """
+        moves: dict[Node, Move] = {}
+        for node in self.graph.nodes:
+            channels, kept = self._changed(node), live[node] if live else np.array(True)
+            if channels is not None or not kept.all():
+                moves[node] = partial(_moved_channels, kept=kept, channels=channels)
+        return rebuild(self.graph, lambda node, inputs: self._rebuilt(node, operator(node), inputs), moves)
 
     def _changed(self, node: Node) -> Array | None:
         channels = self.of[node].channels
@@ -113,6 +123,11 @@ class Groups:
                 _narrowed(new, own) if old in tied and old.constant is not None else new for old, new in pairs
             )
         return node if op is node.op and inputs == node.inputs else Node(op, inputs, node.origins)
+
+
+def _moved_channels(positions: Array, kept: Array, channels: Array | None) -> Array:
+    positions = np.where(kept, positions, -1).reshape(positions.shape)
+    return positions if channels is None else positions[..., channels]
 
 
 def _with_channels(op: Op, channels: Array, is_tied: bool) -> Op:

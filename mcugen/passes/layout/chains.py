@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from mcugen.ir import Const, Graph, Node, Op, Origin, Shape, with_ends
+from mcugen.ir import Const, Graph, Node, Op, Origin, Shape, inherit, pass_through, with_ends
 from mcugen.ops.movement import Reshape, Transpose
 from mcugen.passes.layout.views import View, inverse, permuted
 
@@ -115,7 +116,13 @@ def rewrite_chains(graph: Graph, step: Step, result: Callable[[Chain, Writer], C
     def written(node: Node) -> Node:
         return writer.node(result(held[node], writer) if result else held[node])
 
-    return with_ends(graph, lambda source: source, written)
+    heirs = {node: chain.source for node, chain in held.items()}
+    moves = {
+        node: partial(chain.view.stored, source=chain.source.type.shape)
+        for node, chain in held.items()
+        if not chain.view.is_plain or chain.source.type != node.type
+    }
+    return pass_through(inherit(with_ends(graph, lambda source: source, written), heirs, moves), is_link)
 
 
 def _emit(op: Op, source: Node, chain: Chain) -> Node:

@@ -101,6 +101,10 @@ class View:
         sizes = tuple(run.size for run in self.runs)
         return View.transposing(sizes, self.run_order).reshaped(source)
 
+    def stored(self, values: Array, source: Shape) -> Array:
+        """The source of that shape whose view has these values."""
+        return values.reshape([run.size for run in self.runs]).transpose(self.run_order).reshape(source)
+
     @property
     def run_order(self) -> Shape:
         """The runs as they nest in the source, outermost first."""

@@ -1,8 +1,12 @@
+import os
+
 import pytest
 from support.layers import pick
 
 from mcugen.kernels import propose
 from mcugen.lower import search
+
+os.environ["MCUGEN_CHECK"] = "0"  # most tests build for other reasons, and judge the C themselves
 
 
 @pytest.fixture

@@ -100,8 +100,8 @@ def _wrong_runs(
 def _first_layer(build: Build, stepped: Runner, reference: Reference, runs: Runs) -> str:
     compare = partial(_compare, reference)
     try:
-        found = first_wrong_step(build._program, stepped, runs, compare)
-        found = found or first_wrong_operator(build._program, reference, runs, compare)
+        found = first_wrong_step(build._program, stepped, runs)
+        found = found or first_wrong_operator(build._program, build._imported, reference, runs, compare)
     except RunError as error:
         return f"not found, since the search failed: {error}"
     return found or "none when run step by step; a later step may overwrite an output, or a pass may reorder it"

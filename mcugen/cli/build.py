@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from mcugen.api.check import NotChecked, check_build
 from mcugen.cli.group import commands
 from mcugen.cli.options import build_options, compile_model
 from mcugen.report.summary import print_summary
@@ -16,12 +17,20 @@ from mcugen.report.terminal import progress, warn
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="The folder. Default: generated/NAME.")
 @click.option("--selftest", is_flag=True, help="Add a known-answer test to run on the board.")
 @click.option("--library", is_flag=True, help="Lay the folder out as a library for PlatformIO and Arduino.")
-def build(output: Path | None, **options: Any) -> None:
+@click.option(
+    "--check/--no-check",
+    default=True,
+    envvar="MCUGEN_CHECK",
+    help="Run the C on this computer and compare each layer with the model. Default: on, unless MCUGEN_CHECK=0.",
+)
+def build(output: Path | None, check: bool, **options: Any) -> None:
     """Generate C from a model."""
-    with progress("Compiling the model"):
+    with progress("Compiling the model") as show:
         result = compile_model(**options)
+        show("Checking the C")
+        verdict = check_build(result) if check else NotChecked("turned off by --no-check or MCUGEN_CHECK")
     folder = output or Path("generated", result.name)
     result.write(folder)
-    print_summary(result, folder)
+    print_summary(result, folder, verdict)
     if options["name"] not in (None, result.name):
         warn(f"{options['name']!r} is not safe as a name in C, so the files and functions are named {result.name}")

@@ -8,17 +8,28 @@ from typing import Any
 import numpy as np
 
 from mcugen.api import Build
-from mcugen.report.terminal import print_facts, warn
+from mcugen.api.check import Checked, NotChecked
+from mcugen.report.terminal import counted, print_facts, warn
 
 
-def print_summary(build: Build, folder: str | PathLike[str] | None = None) -> None:
+def print_summary(
+    build: Build, folder: str | PathLike[str] | None = None, check: Checked | NotChecked | None = None
+) -> None:
     """Facts go to standard output and warnings to standard error. `folder` is where the files were written."""
     print_heading(build)
     print_facts(summary_facts(build.manifest))
+    if check is not None:
+        print_facts([_check_fact(check)])
     if folder is not None:
         entries = dict.fromkeys("".join(file.partition("/")[:2]) for file in build.files)
         print_facts([("Files", f"{Path(folder)}: {', '.join(entries)}")])
     print_warnings(build)
+
+
+def _check_fact(check: Checked | NotChecked) -> tuple[str, str]:
+    if isinstance(check, NotChecked):
+        return "Not checked", check.reason
+    return "Checked", f"on this computer, every layer of the C matches the model in {counted(check.runs, 'run')}"
 
 
 def print_heading(build: Build) -> None:

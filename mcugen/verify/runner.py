@@ -1,4 +1,4 @@
-"""What the host and QEMU runners share: the conversation with firmware/harness.c."""
+"""What all runners share: the conversation with firmware/harness.c."""
 
 import io
 import re
@@ -10,6 +10,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +98,16 @@ class Runner(ABC):
             records = [reader.record(self._step_sizes, types) for _ in checked]
             self._state = reader.read(program.state_size)
         return records
+
+    def _finished_steps(self, reply: bytes) -> tuple[bytes, ...]:
+        """What each step wrote, as far as the reply to one run that failed goes."""
+        end = len(reply)
+        if reply.endswith(END_MARK):
+            outputs = sum(port.node.type.nbytes for port in self._program.graph.outputs)
+            end -= _NUMBER.size + outputs + self._program.state_size + _VERDICT.size
+        stops = accumulate(_NUMBER.size + size for size in self._step_sizes)
+        spans = zip((_CALIBRATION.size + stop for stop in stops), self._step_sizes, strict=True)
+        return tuple(reply[stop - size : stop] for stop, size in spans if stop <= end)
 
     def _explain(self, status: int) -> str:
         if status == _WROTE_OUT_OF_BOUNDS:

@@ -1,10 +1,13 @@
 """Small models for the tests of the runners and commands, and ways to plant a fault in their C."""
 
 import re
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from mcugen.ir import rewrite
+from mcugen.passes import PASSES
 from support.builder import RELU, VALID, Builder
 
 
@@ -66,3 +69,17 @@ def with_wrong_constants(build, layer):
         return f"{match[1]}{','.join(reversed(match[2].strip().rstrip(',').split(',')))}}};"
 
     return with_source(build, lambda c: re.sub(rf"(\blayer{layer}_\w+\[\d+\][^;=]*= \{{)([^}}]*)\}};", reverse, c))
+
+
+def plant_wrong_pass(monkeypatch, operator):
+    """Makes the last pass swap two filters of the layer that comes from the operator with this index."""
+    step = PASSES["fuse-copies"]
+    right = step.run
+
+    def swap(node, original):
+        if hasattr(node.op, "filters") and operator in (origin.index for origin in node.origins):
+            filters = node.op.filters.outputs(np.r_[1, 0, 2 : node.op.filters.count])
+            return node.derive(replace(node.op, filters=filters), *node.inputs)
+        return None
+
+    monkeypatch.setattr(type(step), "run", lambda self, graph, context: rewrite(right(graph, context), swap))

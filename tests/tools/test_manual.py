@@ -44,7 +44,8 @@ def test_the_manual_has_exactly_the_commands_and_their_options():
     known = {"--help"}
     for name, command in commands.commands.items():
         assert f"`{name}`" in CLI
-        flags = {flag for option in command.params for flag in option.opts if flag.startswith("--")}
+        spellings = (flag for option in command.params for flag in (*option.opts, *option.secondary_opts))
+        flags = {flag for flag in spellings if flag.startswith("--")}
         assert flags <= set(re.findall(r"--[a-z-]+", sections["Build options"] + sections.get(name, "")))
         known |= flags
     assert set(re.findall(r"--[a-z][a-z-]*", CLI)) <= known

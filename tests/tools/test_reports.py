@@ -173,7 +173,8 @@ def test_progress_shows_on_a_terminal_and_not_in_a_pipe():
     os.close(screen), os.close(terminal)
 
 
-def test_build_imports_nothing_that_only_other_commands_need():
+def test_build_imports_nothing_that_only_other_commands_need(monkeypatch):
+    monkeypatch.delenv("MCUGEN_CHECK")
     Path("net.tflite").write_bytes(classifier())
     command = [sys.executable, "-X", "importtime", "-m", "mcugen", "build", "net.tflite", *M4]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.builder import RELU6, Builder
-from support.samples import classifier, delay, noise, two_in_two_out, with_wrong_constants
+from support.samples import classifier, delay, noise, plant_wrong_pass, two_in_two_out, with_wrong_constants
 
 import mcugen
 from mcugen.cli import verify as command
@@ -90,22 +90,12 @@ def test_a_fault_in_the_assembly_alone_shows_only_in_qemu(cli, monkeypatch):
 
 @pytest.mark.parametrize("installed", [True, False])
 def test_a_wrong_graph_is_traced_to_its_layer(cli, monkeypatch, request, installed):
-    """The C agrees with its graph, as after a faulty pass, but the graph is another model's."""
     if not installed:
         request.getfixturevalue("no_interpreters")
-
-    def model(weights):
-        b = Builder()
-        x = b.dense(b.dense(b.input((1, 8)), 8), 8, weights=weights)
-        return b.finish(b.dense(x, 8))
-
-    def spoil(build):
-        wrong = mcugen.compile(model(noise((8, 8), seed=2) // 2), target="host", name=build.name)
-        build._program, build.files = wrong._program, wrong.files
-        return build
-
-    plant(monkeypatch, spoil)
-    done = cli("verify", model(noise((8, 8)) // 2))
+    b = Builder()
+    model = b.finish(b.dense(b.dense(b.dense(b.input((1, 8)), 8), 8), 8))
+    plant_wrong_pass(monkeypatch, operator=1)
+    done = cli("verify", model)
     assert done.status == 1
     assert "first layer that differs: layer 1 (" in done.out
     assert "the graph is wrong" in done.out

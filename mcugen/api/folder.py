@@ -4,40 +4,65 @@ import os
 import shutil
 import signal
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from mcugen.api.lock import try_lock
 from mcugen.emit import Project
 from mcugen.emit.names import signature
 from mcugen.errors import OutputError
 
 _HEAD_BYTES = 512
+_WAIT_SECONDS = 60
+_RETRY_SECONDS = 0.01
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def write_project(project: Project, files: Mapping[str, str], folder: Path) -> None:
-    """Replace the earlier build of the same name. The user's files and other models' stay as they are."""
+    """Replace the earlier build of the same name. Builds into one folder take turns, so the last wins whole."""
+    deadline = time.monotonic() + _WAIT_SECONDS
     try:
-        changes: dict[Path, bytes | None] = {}
-        for file in project.possible_paths:
-            path, wanted = folder / file, files.get(file)
-            exists = os.path.lexists(path)
-            is_ours = exists and _is_signed(path, file if file == Project.SHARED else project.name)
-            if wanted is not None and (is_ours or not exists):
-                changes[path] = wanted.encode()
-            elif is_ours:
-                changes[path] = None
-            elif wanted is not None and file != Project.SHARED:
+        while not _try_to_write(project, files, folder):
+            if time.monotonic() > deadline:
                 raise OutputError(
-                    f"{path} is in the way: mcugen did not write it for {project.name}. "
-                    "Move it, or choose another folder or name."
+                    f"another build has been writing to {folder} for {_WAIT_SECONDS} s. "
+                    "Nothing was changed. Let it finish, or stop it."
                 )
-        with _stop_signals_held():
-            _apply(changes, folder)
+            time.sleep(_RETRY_SECONDS)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise OutputError(f"cannot write to {folder}: {cause}. Nothing was changed. Choose another folder.") from None
+
+
+def _try_to_write(project: Project, files: Mapping[str, str], folder: Path) -> bool:
+    with _stop_signals_held(), ExitStack() as undo:
+        _make_folder(folder, undo)
+        with try_lock(folder) as is_locked:
+            if is_locked:
+                _apply(_changes(project, files, folder), folder)
+                undo.pop_all()
+            return is_locked
+
+
+def _changes(project: Project, files: Mapping[str, str], folder: Path) -> dict[Path, bytes | None]:
+    """The user's files and other models' stay as they are."""
+    changes: dict[Path, bytes | None] = {}
+    for file in project.possible_paths:
+        path, wanted = folder / file, files.get(file)
+        exists = os.path.lexists(path)
+        is_ours = exists and _is_signed(path, file if file == Project.SHARED else project.name)
+        if wanted is not None and (is_ours or not exists):
+            changes[path] = wanted.encode()
+        elif is_ours:
+            changes[path] = None
+        elif wanted is not None and file != Project.SHARED:
+            raise OutputError(
+                f"{path} is in the way: mcugen did not write it for {project.name}. "
+                "Move it, or choose another folder or name."
+            )
+    return changes
 
 
 def _is_signed(path: Path, name: str) -> bool:

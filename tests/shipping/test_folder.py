@@ -5,7 +5,7 @@ import itertools
 import os
 import shutil
 import signal
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +13,8 @@ import pytest
 from support.programs import DIGITS, classifier, shell, snapshot
 
 import mcugen
+from mcugen.api import folder as folder_module
+from mcugen.api.lock import try_lock
 
 NOBODY = 65534
 
@@ -132,6 +134,35 @@ def test_parallel_builds_share_a_folder(tmp_path, old):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(old.write, [tmp_path / "new"] * 12))
     assert files_in(tmp_path / "new") == old.files
+
+
+@pytest.mark.parametrize("number", range(0, 24, 3))
+def test_a_build_that_starts_within_another_wins_whole(tmp_path, monkeypatch, old, new, number):
+    later = []
+
+    def overtake():
+        later.append(pool.submit(old.write, tmp_path))
+        wait(later, timeout=0.1)
+
+    with ThreadPoolExecutor(1) as pool, at_change(monkeypatch, number, overtake):
+        new.write(tmp_path)
+    later[0].result()
+    assert files_in(tmp_path) == old.files
+
+
+def test_a_build_gives_up_on_one_that_hangs(tmp_path, monkeypatch, old):
+    monkeypatch.setattr(folder_module, "_WAIT_SECONDS", 0.05)
+    with try_lock(tmp_path), pytest.raises(mcugen.OutputError, match="another build"):
+        old.write(tmp_path)
+    assert snapshot(tmp_path) == {}
+
+
+def test_the_lock_of_a_killed_build_is_free(tmp_path, old):
+    hold = "from mcugen.api.lock import *; lock = try_lock(Path()); lock.__enter__(); os._exit(0)"
+    shell(f"python -c '{hold}'", tmp_path)
+    assert snapshot(tmp_path) == {".mcugen-lock": b""}
+    old.write(tmp_path)
+    assert files_in(tmp_path) == old.files
 
 
 @contextmanager

@@ -13,6 +13,7 @@ import numpy as np
 
 from mcugen.errors import OutputError, UsageError
 from mcugen.ir import Array, Port
+from mcugen.verify.formats import known_kind
 from mcugen.verify.ports import port_inputs
 
 VECTORS_KEY = "mcugen_vectors"  # marks a file of recorded vectors
@@ -58,7 +59,7 @@ def save_archive(path: str | PathLike[str], arrays: Mapping[str, Array]) -> None
 
 def write_whole(path: Path, content: bytes) -> None:
     """An earlier file stays whole if this one cannot be written."""
-    draft = Path(f"{path}.{os.getpid()}.part")
+    draft = Path(f"{path}.{os.urandom(4).hex()}.part")
     try:
         if path.is_symlink() or (path.exists() and not path.is_file()):
             path.write_bytes(content)  # a link, pipe or device must not be replaced
@@ -67,9 +68,10 @@ def write_whole(path: Path, content: bytes) -> None:
         draft.write_bytes(content)
         draft.replace(path)
     except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror}") from None
+    finally:
         with suppress(OSError):
             draft.unlink()
-        raise OutputError(f"cannot write {path}: {error.strerror}") from None
 
 
 def stacked(side: str, runs: Sequence[Sequence[Array]]) -> dict[str, Array]:
@@ -103,6 +105,11 @@ def _load_array(path: Path, port: Port) -> Array:
     content, kind = _read(path), port.node.type
     if content.startswith(_NPY_MAGIC):
         raise UsageError(f"{path} was written by numpy.save. End its name in .npy.")
+    if other := known_kind(path, content):
+        raise UsageError(
+            f"{path} is {other}, not raw values. Load it in Python, and save it with numpy.save as a .npy file of "
+            f"{kind}. A file of raw values ends in .bin."
+        )
     if not content or len(content) % kind.nbytes:
         raise UsageError(f"{path} has {len(content):,} bytes, but each run of {kind} takes {kind.nbytes:,}")
     return np.frombuffer(content, kind.dtype).reshape(-1, *kind.shape)

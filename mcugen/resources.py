@@ -5,6 +5,8 @@ import pkgutil
 import sys
 from pathlib import Path
 
+VERSION = "0.2.0"
+
 _PACKAGE = Path(__file__).resolve().parent
 _ROOT = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
 

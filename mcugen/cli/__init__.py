@@ -1,22 +1,18 @@
 """The command line. Each module adds its commands to the group."""
 
-import io
-import sys
-
-from mcugen.cli.group import commands
-from mcugen.errors import Error
-from mcugen.report.terminal import printable
-from mcugen.resources import import_modules
-
-import_modules(__name__)
+import signal
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may not know a tensor name's letters
-    try:
+    # Importing takes a while, and an import that is interrupted can raise anything. There is nothing to clean up yet,
+    # so until it is over Ctrl-C simply ends the process.
+    is_interruptible = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if is_interruptible:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from mcugen.cli.failures import failures_reported
+    from mcugen.cli.group import commands
+
+    with failures_reported():
+        if is_interruptible:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         commands(prog_name="mcugen")
-    except Error as error:
-        sys.stdout.flush()
-        print("mcugen: error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
-        sys.exit(error.exit_status)

@@ -2,8 +2,13 @@
 
 import click
 
+from mcugen.resources import VERSION, import_modules
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="mcugen")
+@click.version_option(VERSION)
 def commands() -> None:
     """Compile quantized TFLite models to C for microcontrollers."""
+
+
+import_modules("mcugen.cli")

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _PIPE_WIDTH = 10_000  # a table in a pipe or a log is never wrapped
 
@@ -17,7 +17,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def warn(message: str) -> None:
-    sys.stdout.flush()
+    with suppress(OSError):  # a warning matters even where standard output is lost
+        sys.stdout.flush()
     print(f"mcugen: warning: {printable(message)}", file=sys.stderr)
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,9 +40,12 @@ def store(key: str, content: bytes) -> None:
     with suppress(OSError):
         if path := _entry(key):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".mcugen", delete=False) as draft:
-                draft.write(hashlib.sha256(content).digest() + content)
-            Path(draft.name).replace(path)
+            draft = path.with_name(f"{os.urandom(8).hex()}.mcugen")
+            try:
+                draft.write_bytes(hashlib.sha256(content).digest() + content)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
             _trim(path.parent)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from mcugen.errors import RunError, UsageError
 from mcugen.lower import Program
 from mcugen.verify.runner import Runner
-from mcugen.verify.tools import HOST_CC, compile_c, flag_list
+from mcugen.verify.tools import HOST_CC, compile_c, flag_list, writing_temporary_files
 
 
 class HostRunner(Runner):
@@ -31,7 +31,8 @@ class HostRunner(Runner):
         link = [*flags, "-w", "-shared", "-Dmain=harness_main", "harness.c", "host.c", "model.o", "-lm"]
         # Each runner loads a copy of its own, so it shares no memory with another and outlives the cache's entry.
         library = self._folder / "model.so"
-        library.write_bytes(compile_c(compiler, link, {**self._sources.harness, "model.o": model}, cflags))
+        with writing_temporary_files():
+            library.write_bytes(compile_c(compiler, link, {**self._sources.harness, "model.o": model}, cflags))
         self._ffi = cffi.FFI()
         self._ffi.cdef("size_t harness_exchange(const char *request, char *reply);")
         try:

@@ -1,8 +1,6 @@
 """Runs the generated C on a QEMU board."""
 
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
 from numpy.typing import ArrayLike
 
@@ -11,7 +9,7 @@ from mcugen.ir import Array
 from mcugen.lower import Program
 from mcugen.verify.arm import ArmModel
 from mcugen.verify.runner import END_MARK, Runner
-from mcugen.verify.tools import QEMU, call, flag_list
+from mcugen.verify.tools import QEMU, call, flag_list, temporary_folder, writing_temporary_files
 
 # By the exit statuses of firmware/board.h.
 _FAULTS = {
@@ -19,6 +17,7 @@ _FAULTS = {
     71: "an unaligned access",
     72: "an instruction that the core lacks",
     73: "an access to an address with no memory",
+    74: "a check that the compiler's flags added, such as the stack protector's",
 }
 
 
@@ -45,7 +44,8 @@ class QemuRunner(Runner):
         self._command = [QEMU.find(), "-M", board.machine, "-icount", "shift=7", "-kernel", "../model.elf"]
         self._command += ["-semihosting", "-display", "none", "-monitor", "none", "-serial", "none", "-nic", "none"]
         self._model = ArmModel(board, self._sources, flag_list(cflags))
-        (self._folder / "model.elf").write_bytes(self._model.image())
+        with writing_temporary_files():
+            (self._folder / "model.elf").write_bytes(self._model.image())
 
     def run_many(self, runs: Iterable[Sequence[ArrayLike]]) -> list[tuple[Array, ...]]:
         records = self._record(runs)
@@ -55,16 +55,17 @@ class QemuRunner(Runner):
 
     def _exchange(self, request: bytes, most_reply_bytes: int) -> bytes:
         # A folder for each exchange, since forked processes may share this runner.
-        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
-            Path(folder, "input.bin").write_bytes(request)
+        with temporary_folder(self._folder) as folder:
+            (folder / "input.bin").write_bytes(request)
             try:
-                done = call(self._command, Path(folder), self._timeout)
+                done = call(self._command, folder, self._timeout)
             except RunError as error:
                 raise RunError(f"{error}. Raise the timeout if the model is large or the runs are many.") from None
             if done.returncode in _FAULTS:
                 raise RunError(f"the processor faulted in QEMU on {_FAULTS[done.returncode]}")
-            reply = Path(folder, "output.bin")
+            reply = folder / "output.bin"
             # QEMU also exits with 0 when a signal stops it.
             if done.returncode or not reply.exists() or not reply.read_bytes().endswith(END_MARK):
-                raise RunError(f"QEMU stopped early, with status {done.returncode}. {done.stderr[:500]}".strip())
+                detail = done.stderr[:500].strip() or f"Check that {self._folder.parent} has room for its results."
+                raise RunError(f"QEMU stopped early, with status {done.returncode}. {detail}")
             return reply.read_bytes()

@@ -3,7 +3,6 @@
 import math
 import pickle
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from mcugen.frontend.departures import Departure
 from mcugen.frontend.model import Model, Tensor
 from mcugen.ir import Array, Evaluator, Origin
 from mcugen.verify import caveats
-from mcugen.verify.tools import call
+from mcugen.verify.tools import call, temporary_folder
 
 Runs: TypeAlias = Sequence[Sequence[Array]]
 
@@ -106,8 +105,8 @@ class Reference:
             "watched": [numbers[tensor] for tensor in watched],
             "arena_size": _SPARE_ARENA_BYTES + 8 * sum(math.prod(t.shape) for t in main.tensors if t.data is None),
         }
-        with tempfile.TemporaryDirectory(prefix="mcugen-") as folder:
-            path = Path(folder, "job")
+        with temporary_folder() as folder:
+            path = folder / "job"
             path.write_bytes(pickle.dumps(job))
             script = str(Path(__file__).with_name("interpreter.py"))
             done = call([sys.executable, "-P", script, str(path)], None, _SECONDS_PER_RUN * (len(runs) + 1))

@@ -22,6 +22,7 @@ from mcugen.ir import Array, TensorType
 from mcugen.lower import Program
 from mcugen.verify.glue import find_file, glue_sources, output_bytes
 from mcugen.verify.ports import port_inputs, real_values
+from mcugen.verify.tools import writing_temporary_files
 
 END_MARK = b"finished"
 _REQUEST = struct.Struct("<4I")
@@ -51,7 +52,8 @@ class Runner(ABC):
         self._header = files[find_file(files, f"{name}.h")]
         self._sources = glue_sources(program, name, files, stepped)
         self._step_sizes = [len(output_bytes(step)) for step in program.steps] if stepped else []
-        self._folder = Path(tempfile.mkdtemp(prefix="mcugen-"))
+        with writing_temporary_files():
+            self._folder = Path(tempfile.mkdtemp(prefix="mcugen-"))
         weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
         self._lock = threading.Lock()
         self._state: bytes | None = None

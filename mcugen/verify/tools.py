@@ -7,12 +7,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from mcugen.errors import RunError, ToolMissingError, UsageError
+from mcugen.errors import OutputError, RunError, ToolMissingError, UsageError
 from mcugen.verify import cache as code_cache
 
 _COMPILE_SECONDS = 600
@@ -76,6 +77,25 @@ QEMU = Tool(
 TOOLS = (HOST_CC, ARM_CC, QEMU)
 
 
+@contextmanager
+def writing_temporary_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = f" in {tempfile.tempdir}" if tempfile.tempdir else ""
+        advice = "Make room there, or set TMPDIR to another folder."
+        raise OutputError(f"cannot write a temporary file{where}: {error.strerror}. {advice}") from None
+
+
+@contextmanager
+def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
+    with (
+        writing_temporary_files(),
+        tempfile.TemporaryDirectory(prefix="mcugen-", dir=parent, ignore_cleanup_errors=True) as folder,
+    ):
+        yield Path(folder)
+
+
 def call(command: Sequence[str], folder: Path | None, timeout: float) -> subprocess.CompletedProcess[str]:
     timeout = min(_LONGEST_WAIT, timeout)
     try:
@@ -113,12 +133,12 @@ def compile_c(compiler: str, arguments: Sequence[str], files: Mapping[str, bytes
 
 
 def _compile(compiler: str, arguments: Sequence[str], files: Mapping[str, bytes]) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="mcugen-") as folder:
+    with temporary_folder() as folder:
         for path, content in files.items():
-            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, path).write_bytes(content)
-        product = Path(folder, "product.out")
-        done = call([compiler, *arguments, "-o", product.name], Path(folder), _COMPILE_SECONDS)
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content)
+        product = folder / "product.out"
+        done = call([compiler, *arguments, "-o", product.name], folder, _COMPILE_SECONDS)
         if done.returncode or not product.exists():
             raise RunError(f"{Path(compiler).name} could not build the C:\n{done.stderr.strip()[:3000]}")
         return product.read_bytes()

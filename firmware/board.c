@@ -50,6 +50,11 @@ void board_exit(int status)
     for (;;) ask_host3(SYS_EXIT_EXTENDED, APPLICATION_EXIT, (uintptr_t)status, 0);
 }
 
+/* What the checks that compiler flags add need: -fstack-protector's two symbols, and the end of abort for the rest. */
+__attribute__((used)) const uintptr_t __stack_chk_guard = 0xff0a5c00;
+__attribute__((used)) void __stack_chk_fail(void) { board_exit(BOARD_EXIT_CHECK); }
+__attribute__((used)) void _exit(int status) { for (;;) board_exit(BOARD_EXIT_CHECK); }
+
 void board_start_clock(uint32_t period)
 {
     SYSTICK_RELOAD = period - 1;

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-enum { BOARD_EXIT_FAULT = 70, BOARD_EXIT_UNALIGNED, BOARD_EXIT_UNDEFINED, BOARD_EXIT_BAD_ADDRESS };
+enum { BOARD_EXIT_FAULT = 70, BOARD_EXIT_UNALIGNED, BOARD_EXIT_UNDEFINED, BOARD_EXIT_BAD_ADDRESS, BOARD_EXIT_CHECK };
 
 int board_open(const char *path, int writable);
 int board_read(int file, void *bytes, uint32_t size); /* 0 at the end of the file */

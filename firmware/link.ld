@@ -3,7 +3,8 @@ ENTRY(reset_handler)
 SECTIONS {
     .vectors vectors_base : { KEEP(*(.vectors)) }
     .text rom_base : { *(.text .text.*) *(.rodata .rodata.*) }
-    .ARM.exidx : { *(.ARM.exidx*) *(.ARM.extab*) }
+    .ARM.extab : { *(.ARM.extab*) }
+    .ARM.exidx : { __exidx_start = .; *(.ARM.exidx*) __exidx_end = .; }
     data_image = ALIGN(8);
     .data ram_base : AT(data_image) { data_begin = .; *(.data .data.*) . = ALIGN(4); data_limit = .; }
     .bss (NOLOAD) : AT(ADDR(.bss)) { *(.bss .bss.*) *(COMMON) . = ALIGN(8); bss_limit = .; end = .; }

@@ -12,7 +12,7 @@ from mcugen.verify.glue import Sources
 from mcugen.verify.tools import ARM_CC, call, compile_c, version
 
 _MACHINE_FLAG = re.compile(r"-m(cpu=|arch=|fpu=|float-abi=|(no-)?unaligned-access)")
-_LINK = ("-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections", "model.o", "-lm")
+_LINK = ("-nostartfiles", "--specs=nano.specs", "--specs=nosys.specs", "-Wl,--gc-sections", "model.o", "-lm")
 _SECTION_ALLOCATED, _SECTION_NO_BITS = 2, 8
 
 

@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 from support.builder import RELU, Builder
 from support.check import STRICT, assert_same, kernels, random_runs, tflm
-from support.samples import with_source
+from support.samples import before_each_step, classifier, with_source
 
 import mcugen
 from mcugen.verify.tools import HOST_CC, Tool, compile_c
@@ -29,6 +29,10 @@ MATRIX = [
     (CLANG, "-O3 -mno-unaligned-access", "size", [M0, M3, M33, M55]),
     (CLANG, "-Og -mfloat-abi=soft", "ram", [M4]),
     (CLANG, "-O2 -mfloat-abi=softfp", "ram", [M55]),
+    # Checks that need symbols from the firmware.
+    (GCC, "-O2 -fstack-protector-strong -ftrapv -funwind-tables -D_FORTIFY_SOURCE=2", "balanced", [M0]),
+    (GCC, "-O2 -fstack-protector-all -flto", "balanced", [M4]),
+    (CLANG, "-O2 -fstack-protector-all", "balanced", [M55]),
     # A compiler that is not GNU's.
     (CLANG, "-O1 -fgnuc-version=0 -mno-unaligned-access", "balanced", [M0, M4, M55]),
     # A core that lacks what a macro defined as 0 names.
@@ -81,6 +85,13 @@ def test_outputs_are_exact(compiler, flags, mode, target, monkeypatch):
     records = runner._record(runs, clock_period=TICKS_BETWEEN_INTERRUPTS)
     assert_same([record.outputs for record in records], expected, flags)
     assert runner._interrupts > sum(record.cost for record in records) // 300 > 100
+
+
+def test_a_smashed_stack_is_reported():
+    smash = "{ volatile char bytes[8], *volatile at = bytes; for (int i = 0; i < 12; i++) at[i] = 1; }"
+    build = before_each_step(mcugen.compile(classifier("int8"), target=M4), smash)
+    with pytest.raises(mcugen.RunError, match="stack protector"):
+        build.on_qemu(cflags=["-fstack-protector-strong"]).run_many(random_runs(build, 2))
 
 
 def test_the_matrix_reaches_winograd_and_streams():

@@ -1,9 +1,10 @@
 # mcugen_add_model(<name> MODEL <file> TARGET <processor> [SELFTEST] [OPTIONS <flag>...])
 #
 # Adds the static library mcugen_<name>, whose C is generated again when the model, the options or mcugen change.
-# The variable MCUGEN names the program.
+# The variable MCUGEN names the program, and MCUGEN_FLAGS_FROM a target whose compiler flags the library takes.
 include_guard(GLOBAL)
 find_program(MCUGEN mcugen REQUIRED)
+include("${CMAKE_CURRENT_LIST_DIR}/flags.cmake")
 
 function(mcugen_add_model name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "SELFTEST" "MODEL;TARGET" "OPTIONS")
@@ -26,6 +27,7 @@ function(mcugen_add_model name)
         VERBATIM)
     add_library(mcugen_${name} STATIC ${files})
     target_include_directories(mcugen_${name} PUBLIC "${folder}")
+    _mcugen_take_flags(mcugen_${name})
     # Whether the model has float operators is not known yet. If it has none, nothing is taken from libm.
     if(UNIX OR CMAKE_C_COMPILER_ID STREQUAL "GNU")
         target_link_libraries(mcugen_${name} PUBLIC m)

@@ -12,13 +12,15 @@ from mcugen.emit.reset import reset_work
 from mcugen.emit.schedule import statements
 from mcugen.emit.templates import helpers_for, render
 from mcugen.lower import Program
+from mcugen.resources import VERSION
 
 _HASH_MARK = "\0hash\0"  # stands for the hash while the text that it covers is made
 
 
 def emit_files(program: Program, name: str, model_sha256: str) -> dict[str, str]:
     common = {**interface(program, name), "build_hash": _HASH_MARK}
-    header, source = render("model.h", **common), _source(program, common)
+    header = render("model.h", version=VERSION, model_sha256=model_sha256, **common)
+    source = _source(program, common)
     build_hash = hashlib.sha256((header + source).encode()).hexdigest()[:8]
     facts = {"comment": signature(name), **manifest(program, name, model_sha256), "build_hash": build_hash}
     return {

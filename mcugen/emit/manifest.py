@@ -7,6 +7,7 @@ from typing import Any
 from mcugen.ir import Port
 from mcugen.lower import Layer, Program
 from mcugen.passes.layout.survivors import only_reorders
+from mcugen.resources import VERSION
 
 FORMAT = 1
 
@@ -14,6 +15,7 @@ FORMAT = 1
 def manifest(program: Program, name: str, model_sha256: str) -> dict[str, Any]:
     return {
         "format": FORMAT,
+        "mcugen_version": VERSION,
         "name": name,
         "target": program.target.name,
         "model_sha256": model_sha256,

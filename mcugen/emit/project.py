@@ -11,6 +11,7 @@ from mcugen.emit.interface import interface
 from mcugen.emit.templates import render
 from mcugen.ir import Array
 from mcugen.lower import Program
+from mcugen.resources import CMAKE
 
 # For each run after a reset, an array for each input port and then one for each output port.
 KnownAnswers: TypeAlias = Sequence[Sequence[Array]]
@@ -65,6 +66,7 @@ class Project:
             "source_folder": self.source_folder,
             "sources": [path for path in paths if path.endswith(".c")],
             "uses_libm": "MG_LIBM(" in model_files[f"{self.name}.c"],
+            "take_flags": (CMAKE / "flags.cmake").read_text(encoding="utf-8"),
             "answers": [np.stack(runs) for runs in zip(*answers, strict=True)],
         }
         files = {path: model_files[file] for file, path in self.model_paths.items()}

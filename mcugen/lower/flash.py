@@ -8,7 +8,7 @@ import numpy as np
 from mcugen.ir import Array
 from mcugen.lower.program import Program, Space, Step
 
-_FIXED_CODE = 48
+_FIXED_CODE = 60
 _SHARED_HELPERS = 300
 _HELPERS_PER_FUNCTION = 40
 _CALL_CODE = 4

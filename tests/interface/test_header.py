@@ -1,5 +1,7 @@
 """What the header promises, seen from C and C++."""
 
+import hashlib
+
 import numpy as np
 import pytest
 from support.builder import Builder
@@ -96,6 +98,19 @@ def test_macros_describe_the_ports(tmp_path):
         }
     """
     assert run_c(tmp_path, source) == "image NCHW 1 1 8 8"
+
+
+def test_the_header_and_manifest_say_what_made_them(tmp_path):
+    build = mcugen.compile(DIGITS, target="host")
+    build.write(tmp_path)
+    source = """
+        #include <stdio.h>
+        #include "digits.h"
+        int main(void) { puts(DIGITS_MCUGEN_VERSION " " DIGITS_MODEL_SHA256); }
+    """
+    version, digest = run_c(tmp_path, source).split()
+    assert version == build.manifest["mcugen_version"] == shell("mcugen --version", tmp_path).split()[-1]
+    assert digest == hashlib.sha256(DIGITS.read_bytes()).hexdigest()
 
 
 @pytest.mark.parametrize("compiler", ["g++ -std=c++11", "clang++-19 -std=c++20"])

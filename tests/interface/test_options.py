@@ -33,6 +33,25 @@ def test_losing_the_assembly_is_said_and_is_no_error(tmp_path, compiler, target,
     assert "slower plain C" in said if is_slow else said == ""
 
 
+@pytest.mark.parametrize("target", ["host", "cortex-m4"])
+@pytest.mark.parametrize(
+    ("command", "is_refused"),
+    [
+        (GCC, True),
+        (CLANG, True),
+        (f"{GCC} -DMCUGEN_PORTABLE=1", True),
+        (f"{GCC} -mcpu=arm7tdmi -DMCUGEN_ARM_STATE=1", False),
+        (f"{GCC} -mcpu=arm1176jzf-s", False),
+        (f"{GCC} -mcpu=cortex-r5 -marm", False),
+        ("clang-19 --target=armv4t-linux-gnueabi -ffreestanding", False),
+    ],
+)
+def test_a_forgotten_mcpu_is_an_error_with_the_cure(tmp_path, target, command, is_refused):
+    mcugen.compile(classifier(), target=target, name="net").write(tmp_path)
+    said = shell(f"{command} {WARNINGS} -Wundef -fsyntax-only net.c", tmp_path, status=int(is_refused))
+    assert ("Give it your application's -mcpu" in said) == is_refused
+
+
 def test_a_desktop_compiler_says_nothing(tmp_path):
     mcugen.compile(classifier(), target="cortex-m4", name="net").write(tmp_path)
     assert shell(f"gcc -std=c99 {WARNINGS} -Wundef -fsyntax-only net.c", tmp_path) == ""

@@ -66,6 +66,42 @@ def test_mcugen_add_model_follows_the_model_and_the_options(project):
     assert "mcugen: error" in shell("cmake --build build", project, status=None)
 
 
+CPU = "-mcpu=cortex-m4 -mthumb -mfloat-abi=hard"
+FROM_FOLDER = "add_subdirectory(net)"
+FROM_MODEL = f"{MODULE}mcugen_add_model(net MODEL net.tflite TARGET cortex-m4 SELFTEST)"
+
+
+@pytest.mark.parametrize(
+    ("add_model", "set_flags"),
+    [
+        (FROM_MODEL, f"target_compile_options(app PRIVATE {CPU})"),
+        (FROM_FOLDER, f'set_target_properties(app PROPERTIES COMPILE_FLAGS "{CPU}")'),
+        (
+            FROM_FOLDER,  # as Zephyr does it
+            f'add_library(os INTERFACE)\ntarget_compile_options(os INTERFACE "$<$<COMPILE_LANGUAGE:C>:SHELL:{CPU}>")\n'
+            "target_link_libraries(app os)",
+        ),
+    ],
+    ids=["options", "legacy flags", "interface library"],
+)
+def test_cpu_flags_on_a_target_are_an_error_until_the_library_takes_them(project, add_model, set_flags):
+    (project / "net.tflite").write_bytes(classifier())
+    mcugen.compile(classifier(), target="cortex-m4", name="net", selftest=True).write(project / "net")
+    (project / "config").mkdir()
+    (project / "config/mcugen_config.h").write_text("#define NET_STEPPING WANTED")
+    (project / "CMakeLists.txt").write_text(
+        f"{PROJECT}{add_model}\n{set_flags}\ntarget_link_libraries(app mcugen_net)\n"
+        "target_include_directories(app PRIVATE config)\ntarget_compile_definitions(app PRIVATE WANTED=1)\n"
+    )
+    cross = "-DCMAKE_SYSTEM_NAME=Generic -DCMAKE_C_COMPILER=arm-none-eabi-gcc -DCMAKE_C_COMPILER_WORKS=1"
+    build = "cmake --build build --target mcugen_net"
+    assert "set(MCUGEN_FLAGS_FROM" in shell(f"cmake -B build {cross} && {build}", project, status=None)
+    assert "plain C" not in shell(f"cmake -B build -DMCUGEN_FLAGS_FROM=app && {build}", project)
+    facts = shell("find build -name libmcugen_net.a | xargs arm-none-eabi-readelf -As", project)
+    assert facts.count("Tag_CPU_arch: v7E-M") == facts.count("Tag_ABI_VFP_args") == 2
+    assert "net_step" in facts
+
+
 def test_mcugen_add_model_explains_a_wrong_call(project):
     (project / "CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.18)\n{MODULE}mcugen_add_model(net x)\n")
     assert "MODEL <file> TARGET" in shell("cmake -P CMakeLists.txt", project, status=None)

@@ -2,8 +2,11 @@
 
 import shutil
 import sys
+import tomllib
 from pathlib import Path
 
+import pytest
+from packaging.requirements import Requirement
 from support.programs import DIGITS, ROOT, shell
 
 
@@ -22,7 +25,25 @@ def test_an_installed_wheel_builds_and_verifies_the_example(tmp_path):
     module = Path(installed("cmake-module").strip())
     assert module.is_relative_to(packages)
     assert "mcugen_add_model" in module.read_text()
+    assert module.with_name("flags.cmake").exists()
     assert "RAM" in installed("build digits.tflite --target cortex-m4 --selftest --library")
     assert "QEMU" in installed("verify digits.tflite --target cortex-m4")
     installed("inspect digits.tflite --target cortex-m4 --html report.html")
     assert (tmp_path / "report.html").stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("difference", "has_wheel"),
+    [
+        ({}, True),
+        ({"python_version": "3.14"}, True),
+        ({"python_version": "3.15"}, False),
+        ({"implementation_name": "pypy"}, False),
+        ({"platform_machine": "aarch64"}, False),
+        ({"sys_platform": "darwin"}, False),
+    ],
+)
+def test_the_verify_extra_asks_only_for_a_wheel_that_exists(difference, has_wheel):
+    (pin,) = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["verify"]
+    computer = {"sys_platform": "linux", "platform_machine": "x86_64", "implementation_name": "cpython"}
+    assert Requirement(pin).marker.evaluate({**computer, "python_version": "3.11", **difference}) == has_wheel

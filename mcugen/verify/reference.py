@@ -40,7 +40,10 @@ class Interpreter:
 
 INTERPRETERS = (
     Interpreter(
-        "TFLite Micro", "tflite_micro", "mcugen's `verify` extra, on x86-64 Linux", caveats.against_tflite_micro
+        "TFLite Micro",
+        "tflite_micro",
+        "mcugen's `verify` extra, on x86-64 Linux with Python 3.11 to 3.14",
+        caveats.against_tflite_micro,
     ),
     Interpreter("LiteRT", "ai_edge_litert", "the package ai-edge-litert", caveats.against_litert),
 )

@@ -228,7 +228,7 @@ def test_build_and_compile_need_no_compiler(cli, monkeypatch):
     [
         ("echo 'fatal error: no stdio.h' >&2; exit 1", "could not build the C: fatal error: no stdio.h"),
         ("exit 0", "cannot be started"),
-        ('arm-none-eabi-gcc --specs=nosys.specs "$@"', "cannot be started"),
+        ('arm-none-eabi-gcc -mcpu=cortex-m4 --specs=nosys.specs "$@"', "cannot be started"),
         (r"printf '#!/bin/sh\nkill -SEGV $$' >model.exe; chmod +x model.exe", "stopped with status -11"),
     ],
     ids=["broken", "idle", "cross", "no start-up"],

@@ -43,7 +43,7 @@ class Sum(Reduce):
 
 
 @dataclass(frozen=True, eq=False)
-class Fold(Reduce):
+class Accumulate(Reduce):
     """Combines plain numbers in row-major order, on which a float sum or product depends."""
 
     function: str  # "add", "mul", "maximum" or "minimum"

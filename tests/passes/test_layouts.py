@@ -140,11 +140,11 @@ def token_mixing(b, x):
 def interleaving_join(b, x):
     """The way in which a transposed convolution ends."""
     rows = [b.conv(b.transpose(x, TO_NHWC), 4, scale=0.3, zero_point=0) for _ in range(2)]
-    return b.transpose(b.reshape(b.concat(rows, 2), (1, 12, 16, 2)), TO_NCHW), [FIRST, FIRST, "Weave"]
+    return b.transpose(b.reshape(b.concat(rows, 2), (1, 12, 16, 2)), TO_NCHW), [FIRST, FIRST, "StridedCopy"]
 
 
 def transposed_crop(b, x):
-    return b.transpose(b.part(x, 3, 6, 0, -2), TO_NHWC), ["Weave"]
+    return b.transpose(b.part(x, 3, 6, 0, -2), TO_NHWC), ["StridedCopy"]
 
 
 def transposes_that_cancel(b, x):

@@ -9,8 +9,8 @@ from mcugen.ir import Const, Input, Node, TensorType
 from mcugen.ops.elementwise import Elementwise
 from mcugen.ops.matmul import MatMul
 from mcugen.ops.movement import Reshape
+from mcugen.ops.strided_copy import Access, Block, StridedCopy
 from mcugen.ops.vectors import VectorOp
-from mcugen.ops.weave import Strand, Walk, Weave
 from mcugen.ops.window import NHWC, WindowOp, reorder
 from support import layers
 from support.builder import NONE, RELU, RELU6, SAME, VALID, Builder
@@ -185,7 +185,7 @@ def nodes_of(kind, seed):
     graph = import_model(read_model(b.finish(*outputs))).graph
     nodes = [_with_padding(node) for node in graph.nodes if node.inputs and not isinstance(node.op, Reshape)]
     nodes = [_alone(node.op, *(tensor.type for tensor in node.inputs)) for node in nodes]
-    nodes += [_weave()] * (kind == "other")
+    nodes += [_strided_copy()] * (kind == "other")
     return [variant for node in nodes for variant in (node, *_variants(b, node))]
 
 
@@ -193,9 +193,9 @@ def _alone(op, *types):
     return Node(op, tuple(Node(Input(tensor)) for tensor in types))
 
 
-def _weave():
-    strand = Strand((3, 4), Walk(0, (4, 1)), Walk(0, (1, 3)))
-    return _alone(Weave((4, 3), (strand,)), TensorType((3, 4), np.dtype(np.int8)))
+def _strided_copy():
+    block = Block((3, 4), Access(0, (4, 1)), Access(0, (1, 3)))
+    return _alone(StridedCopy((4, 3), (block,)), TensorType((3, 4), np.dtype(np.int8)))
 
 
 def _with_padding(node):

@@ -7,9 +7,9 @@ from mcugen.frontend.call import PLAIN, QUANTIZED, Call, converts
 from mcugen.frontend.converters.functions import operand
 from mcugen.frontend.scaling import output_rescale, require_same_quantization
 from mcugen.ir import Node, Shape, require
-from mcugen.ops.reduce import ArgExtreme, Fold, Sum
+from mcugen.ops.reduce import Accumulate, ArgExtreme, Sum
 
-_FOLDS = {"REDUCE_MAX": "maximum", "REDUCE_MIN": "minimum", "REDUCE_ANY": "maximum", "REDUCE_ALL": "minimum"}
+_EXTREMES = {"REDUCE_MAX": "maximum", "REDUCE_MIN": "minimum", "REDUCE_ANY": "maximum", "REDUCE_ALL": "minimum"}
 
 
 def _axes(call: Call) -> Shape:
@@ -24,12 +24,12 @@ def _finish(call: Call, reduced: Node, axes: Shape) -> Node:
     )
 
 
-def _fold(call: Call, function: str, axes: Shape) -> Node:
+def _accumulate(call: Call, function: str, axes: Shape) -> Node:
     source = operand(call)
     if source.constant is not None and not source.type.count:  # the product of an empty part of a shape
         require(function == "mul" and source.type.rank == 1, "it has nothing to reduce")
         return call.literal([1], source.type.dtype)
-    return call.emit(Fold(axes, function), source)
+    return call.emit(Accumulate(axes, function), source)
 
 
 @converts("MEAN", types=(*QUANTIZED, "float32"), options="any axes")
@@ -38,7 +38,7 @@ def mean(call: Call) -> Node:
     terms = math.prod(source.type.shape[axis] for axis in axes)
     require(terms > 0, "it has nothing to reduce")
     if not call.is_quantized:
-        return _finish(call, call.formula("div", _fold(call, "add", axes), terms), axes)
+        return _finish(call, call.formula("div", _accumulate(call, "add", axes), terms), axes)
     rescale = output_rescale(call, call.quant().scale / call.output_quant.scale)
     precision = min(terms.bit_length() - 1, 32, 31 + int(rescale.shifts[0]))
     rescale = replace(
@@ -51,7 +51,7 @@ def mean(call: Call) -> Node:
 def total(call: Call) -> Node:
     source, axes = operand(call), _axes(call)
     if not call.is_quantized:
-        return _finish(call, _fold(call, "add", axes), axes)
+        return _finish(call, _accumulate(call, "add", axes), axes)
     rescale = output_rescale(call, call.quant().scale / call.output_quant.scale)
     return _finish(call, call.emit(Sum(axes, call.quant().zero_point, rescale), source), axes)
 
@@ -59,7 +59,7 @@ def total(call: Call) -> Node:
 @converts("REDUCE_PROD", types=PLAIN, options="any axes")
 def product(call: Call) -> Node:
     axes = _axes(call)
-    return _finish(call, _fold(call, "mul", axes), axes)
+    return _finish(call, _accumulate(call, "mul", axes), axes)
 
 
 @converts("REDUCE_MAX", "REDUCE_MIN", types=(*QUANTIZED, *PLAIN), options="any axes")
@@ -67,7 +67,7 @@ def product(call: Call) -> Node:
 def extreme(call: Call) -> Node:
     require_same_quantization(call, 0)
     axes = _axes(call)
-    return _finish(call, _fold(call, _FOLDS[call.operator.name], axes), axes)
+    return _finish(call, _accumulate(call, _EXTREMES[call.operator.name], axes), axes)
 
 
 @converts("ARG_MAX", "ARG_MIN", types=(*QUANTIZED, *PLAIN), options="any axis; gives int32 or int64")

@@ -10,7 +10,7 @@ from mcugen.frontend.scaling import checked_multiplier, expect_output_quant, ref
 from mcugen.frontend.tensors import Blocked
 from mcugen.ir import FLOAT32, INT16, Node, Quant, limits, require
 from mcugen.ops.normalize import SOFTMAX16_SPAN, L2Normalize, LogSoftmax, Softmax16
-from mcugen.ops.reduce import Fold
+from mcugen.ops.reduce import Accumulate
 from mcugen.ops.softmax import Softmax
 
 _DIFFERENCE_INTEGER_BITS = 5
@@ -32,7 +32,7 @@ def _exponents(scale: float) -> tuple[Ints, Ints]:
 
 
 def _along_vectors(call: Call, function: str, node: Node) -> Node:
-    return call.emit(Fold((call.axis(-1, node.type.rank),), function), node)
+    return call.emit(Accumulate((call.axis(-1, node.type.rank),), function), node)
 
 
 def _below_largest(call: Call) -> Node:

@@ -19,7 +19,7 @@ from mcugen.kernels.helium.requantize import Requantizer, hold_clamp
 from mcugen.kernels.registry import kernel
 from mcugen.ops.linear import Filters
 from mcugen.ops.pool import AveragePool2D, MaxPool2D
-from mcugen.ops.reduce import Fold, Reduce, Sum
+from mcugen.ops.reduce import Accumulate, Reduce, Sum
 from mcugen.ops.window import Window
 from mcugen.targets import Feature, Target
 
@@ -183,8 +183,8 @@ def total(op: Sum, node: Node, target: Target) -> Iterator[Candidate]:
         yield fold.candidate("helium sum", fold.routine(requantizer.hold))
 
 
-@kernel(Fold, needs=Feature.HELIUM)
-def extreme(op: Fold, node: Node, target: Target) -> Iterator[Candidate]:
+@kernel(Accumulate, needs=Feature.HELIUM)
+def extreme(op: Accumulate, node: Node, target: Target) -> Iterator[Candidate]:
     if op.function in ("maximum", "minimum") and (line := _as_line(op, node)):
         fold = _Fold(line, f"v{op.function[:3]}", line.input.itemsize, int(op.neutral(node.type.dtype)))
         yield fold.candidate(f"helium {op.function}", fold.routine(lambda b: lambda total, spare: None))

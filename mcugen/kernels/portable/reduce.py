@@ -1,4 +1,4 @@
-"""Reductions. Sums and folds each have a template of their own name that extends portable/reduce."""
+"""Reductions. Sum and Accumulate each have a template of their own name that extends portable/reduce."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.loops import Nest, broadcast_strides
 from mcugen.kernels.registry import kernel
 from mcugen.memory import Overlap
-from mcugen.ops.reduce import ArgExtreme, Fold, RunningSum, Sum
+from mcugen.ops.reduce import Accumulate, ArgExtreme, RunningSum, Sum
 from mcugen.targets import Target
 
 
@@ -15,8 +15,8 @@ def _results(node: Node) -> Nest:
     return Nest.over(node.type.shape, [broadcast_strides(node.inputs[0].type), broadcast_strides(node.type)])
 
 
-@kernel(Sum, Fold)
-def reduce(op: Sum | Fold, node: Node, target: Target) -> Iterator[Candidate]:
+@kernel(Sum, Accumulate)
+def reduce(op: Sum | Accumulate, node: Node, target: Target) -> Iterator[Candidate]:
     source = node.inputs[0].type
     reduced = tuple(size if axis in op.axes else 1 for axis, size in enumerate(source.shape))
     results, terms = _results(node), Nest.over(reduced, [broadcast_strides(source)], "k")
@@ -26,7 +26,7 @@ def reduce(op: Sum | Fold, node: Node, target: Target) -> Iterator[Candidate]:
         outer, lanes = results.unrolled(most_lanes, 2)
         inner, steps = terms.unrolled(most_steps, 1)
         yield Candidate(
-            op.function if isinstance(op, Fold) else "sum",
+            op.function if isinstance(op, Accumulate) else "sum",
             f"portable/reduce/{op.name}",
             cycles=(3 + 5 / (len(lanes) * len(steps))) * source.count + 25 * node.type.count,
             code_size=80 + 70 * len(lanes) + 10 * len(steps),

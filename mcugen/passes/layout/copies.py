@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mcugen.ir import Graph, Node, Shape, row_major_strides
 from mcugen.ops.movement import Concat, Slice
-from mcugen.ops.weave import Strand, Walk, Weave
+from mcugen.ops.strided_copy import Access, Block, StridedCopy
 from mcugen.passes.layout.chains import Chain, Writer, find_edges, rewrite_chains
 from mcugen.passes.layout.views import Run, View
 from mcugen.passes.pipeline import Pass, PassContext
@@ -32,11 +32,11 @@ class FuseCopies(Pass):
             wanted = list(reads[node].values()) if len(reads[node]) == 1 else []
             for after in (*wanted, Chain.of(node)):
                 if not all(chain.view.is_plain for chain in (*operands, after)) and (
-                    op := _weave(node, operands, after)
+                    op := _strided_copy(node, operands, after)
                 ):
                     origins = {*node.origins, *(origin for chain in (*operands, after) for origin in chain.origins)}
-                    woven = Node(op, tuple(operand.source for operand in operands), tuple(sorted(origins)))
-                    return Chain(woven, after.view.inverted(node.type.shape))
+                    copy = Node(op, tuple(operand.source for operand in operands), tuple(sorted(origins)))
+                    return Chain(copy, after.view.inverted(node.type.shape))
             return None
 
         return rewrite_chains(graph, step)
@@ -64,16 +64,16 @@ def _copies(node: Node) -> bool:
     """Whether it has a step of its own. One whose parts are all in one piece can be a view."""
     for part, boxes in zip(node.inputs, _boxes(node), strict=True):
         for tensor, box in zip((part, node), boxes, strict=True):
-            walk = _walk(View.plain(tensor.type.shape), box)
-            if walk and [run.stride for run in View.of((), walk[1]).runs] not in ([], [1]):
+            access = _access(View.plain(tensor.type.shape), box)
+            if access and [run.stride for run in View.of((), access[1]).runs] not in ([], [1]):
                 return True
     return False
 
 
-def _weave(node: Node, operands: Sequence[Chain], after: Chain) -> Weave | None:
-    strands = []
+def _strided_copy(node: Node, operands: Sequence[Chain], after: Chain) -> StridedCopy | None:
+    blocks = []
     for operand, (read, written) in zip(operands, _boxes(node), strict=True):
-        source, target = _walk(operand.view, read), _walk(after.view.inverted(node.type.shape), written)
+        source, target = _access(operand.view, read), _access(after.view.inverted(node.type.shape), written)
         # Both sides must run in the same loops.
         axes = View.of(tuple(run.size for run in target[1]), source[1]).axes if source and target else None
         if not source or not target or axes is None:
@@ -84,11 +84,11 @@ def _weave(node: Node, operands: Sequence[Chain], after: Chain) -> Weave | None:
             for run, step in zip(runs, row_major_strides(tuple(run.size for run in runs)), strict=True)
         ]
         shape, reading, writing = zip(*(loops or [(1, 0, 0)]), strict=True)
-        strands.append(Strand(shape, Walk(source[0], reading), Walk(target[0], writing)))
-    return Weave(after.view.shape, tuple(strands))
+        blocks.append(Block(shape, Access(source[0], reading), Access(target[0], writing)))
+    return StridedCopy(after.view.shape, tuple(blocks))
 
 
-def _walk(view: View, box: _Box) -> tuple[int, list[Run]] | None:
+def _access(view: View, box: _Box) -> tuple[int, list[Run]] | None:
     """The first position and the loops that visit a box of the view, if loops can."""
     if view.axes is None:
         return None

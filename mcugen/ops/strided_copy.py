@@ -9,7 +9,7 @@ from mcugen.ir import Array, Op, Shape, TensorType, require
 
 
 @dataclass(frozen=True)
-class Walk:
+class Access:
     """Positions in a flat tensor, in elements."""
 
     start: int
@@ -21,28 +21,28 @@ class Walk:
 
 
 @dataclass(frozen=True)
-class Strand:
-    """Loops over `shape` copy from one walk to the other."""
+class Block:
+    """Loops over `shape` copy from one access to the other."""
 
     shape: Shape
-    source: Walk
-    target: Walk
+    source: Access
+    target: Access
 
 
 @dataclass(frozen=True, eq=False)
-class Weave(Op):
-    """One strand from each input. Together they fill the result."""
+class StridedCopy(Op):
+    """One block from each input. Together they fill the result."""
 
     shape: Shape
-    strands: tuple[Strand, ...]
+    blocks: tuple[Block, ...]
 
     def infer(self, *inputs: TensorType) -> TensorType:
-        filled = sum(math.prod(strand.shape) for strand in self.strands)
-        require(len(inputs) == len(self.strands) and filled == math.prod(self.shape), "the parts do not fill the whole")
+        filled = sum(math.prod(block.shape) for block in self.blocks)
+        require(len(inputs) == len(self.blocks) and filled == math.prod(self.shape), "the parts do not fill the whole")
         return TensorType(self.shape, inputs[0].dtype)
 
     def evaluate(self, *inputs: Array) -> Array:
         result = np.zeros(math.prod(self.shape), inputs[0].dtype)
-        for strand, values in zip(self.strands, inputs, strict=True):
-            result[strand.target.positions(strand.shape)] = values.ravel()[strand.source.positions(strand.shape)]
+        for block, values in zip(self.blocks, inputs, strict=True):
+            result[block.target.positions(block.shape)] = values.ravel()[block.source.positions(block.shape)]
         return result.reshape(self.shape)

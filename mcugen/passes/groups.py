@@ -17,6 +17,7 @@ from mcugen.passes.channels import (
     picked_channels,
     tied_inputs,
 )
+from mcugen.passes.layout.grouped import interleaved_reading
 from mcugen.passes.partition import Partition
 from mcugen.passes.slices import picking
 
@@ -27,6 +28,7 @@ class Group:
 
     members: list[Node]
     is_free: bool  # all that writes or reads the group can follow a change
+    grouped_readers: tuple[Node, ...] = ()  # if there are any, they alone keep it from being free
     channels: Array | None = None  # once decided: for each new channel, the old one
 
     @property
@@ -55,20 +57,24 @@ class Groups:
             # A join has the channels of its parts, so it cannot also match another head.
             is_one_join = len(heads) == 1 and joins_channels(heads[0])
             is_written = is_one_join or all(mixes_channels(n) or picked_channels(n) is not None for n in heads)
-            group.is_free = bool(heads) and is_written and all(map(self._readers_follow, group.members))
+            if heads and is_written and not any(map(graph.is_result, group.members)):
+                fixed = [user for n in group.members for user in graph.users[n] if not self._follows(user, n)]
+                group.is_free = not fixed
+                group.grouped_readers = tuple(fixed) if all(isinstance(n.op, Conv2D) for n in fixed) else ()
+            else:
+                group.is_free = False
         for node in reversed(graph.nodes):
             if joins_channels(node) and not self.of[node].is_free:
                 for part in node.inputs:
-                    self.of[part].is_free = False
+                    self.of[part].is_free, self.of[part].grouped_readers = False, ()
 
-    def _readers_follow(self, node: Node) -> bool:
-        return not self.graph.is_result(node) and all(
+    def _follows(self, user: Node, node: Node) -> bool:
+        return (
             mixes_channels(user)
             or joins_channels(user)
             or node in tied_inputs(user)
             or user in self.flattening
             or picked_channels(user) is not None
-            for user in self.graph.users[node]
         )
 
     def channels(self, node: Node) -> Array:
@@ -116,6 +122,10 @@ class Groups:
                 return inputs[0]
         elif isinstance(op, Conv2D | Dense) and mixes_channels(node) and read is not None:
             op = replace(op, filters=op.filters.inputs(read))
+        elif isinstance(op, Conv2D) and read is not None and not tied_inputs(node):
+            reading = interleaved_reading(node, read)
+            assert reading
+            op, inputs = reading[0], (node.derive(Reshape(reading[1]), *inputs),)
         if own is not None and picked is None:
             op = _with_channels(op, own, is_tied=bool(tied := tied_inputs(node)))
             pairs = zip(node.inputs, inputs, strict=True)

@@ -143,6 +143,18 @@ def interleaving_join(b, x):
     return b.transpose(b.reshape(b.concat(rows, 2), (1, 12, 16, 2)), TO_NCHW), [FIRST, FIRST, "StridedCopy"]
 
 
+def join_before_an_output(b, x):
+    """Real and imaginary parts, each of which the join could take in place."""
+    parts = [b.binary(name, x, b.constant(x.shape), scale=0.1, zero_point=0) for name in ("ADD", "SUB")]
+    return b.transpose(b.concat(parts, 0), (3, 2, 1, 0)), ["Add", "Add", "StridedCopy"]
+
+
+def shufflenet_unit(b, x):
+    y = b.wrapped(b.conv, b.wrapped(b.conv, x, 8), 16, size=(1, 1), groups=2, activation=RELU)
+    y = b.wrapped(b.depthwise, b.shuffle(y, 1, 2))
+    return b.wrapped(b.conv, y, 8, size=(1, 1), groups=2), [FIRST, "Conv2D", "Conv2D", LAST]
+
+
 def transposed_crop(b, x):
     return b.transpose(b.part(x, 3, 6, 0, -2), TO_NHWC), ["StridedCopy"]
 
@@ -175,6 +187,8 @@ CASES = [
     normalizations_at_the_ports,
     token_mixing,
     interleaving_join,
+    join_before_an_output,
+    shufflenet_unit,
     transposed_crop,
     transposes_that_cancel,
 ]
@@ -216,12 +230,30 @@ def test_a_survivor_is_counted_and_explained():
     assert "output" in survivor["reason"]
 
 
-def test_a_shuffle_between_grouped_convolutions_stays_one_copy():
+@pytest.mark.parametrize(("before", "after"), [(2, 2), (2, 3), (4, 2), (3, 4)])
+def test_a_grouped_convolution_reads_round_a_shuffle_with_no_more_work(before, after):
     b = Exporter()
-    y = b.shuffle(b.wrapped(b.conv, b.input((1, 4, 5, 5)), 8, groups=2), 1, 2)
-    build = check(b.finish(b.wrapped(b.conv, y, 4, groups=2)), on=("numpy",))
-    assert steps(build) == [FIRST, "Transpose", LAST]
+    y = b.shuffle(b.conv(b.input((2, 5, 6, 12)), 24, (1, 1), groups=before), 3, before)
+    windows = [{"size": (1, 1)}, {"stride": (1, 2)}, {"size": (2, 1), "dilation": (2, 2), "padding": VALID}]
+    model = b.finish(*(b.conv(y, 12, groups=after, **window) for window in windows))
+    build, plain = check(model), mcugen.compile(model, target="host", passes="none")
+    assert steps(build) == ["Conv2D"] * 4
+    assert len({sum(layer["macs"] for layer in each.manifest["layers"]) for each in (build, plain)}) == 1
+
+
+def test_a_shuffle_that_no_window_can_read_stays_one_copy():
+    b = Exporter()
+    y = b.gather(b.conv(b.input((1, 5, 5, 4)), 8, groups=2), 3, [0, 1, 2, 7, 3, 4, 5, 6])
+    build = check(b.finish(b.conv(y, 4, groups=2)), on=("numpy",))
+    assert steps(build) == ["Conv2D", "Take", "Conv2D"]
     assert "groups" in build.manifest["transposes"]["survivors"][0]["reason"]
+
+
+def test_a_join_does_not_hide_a_transpose_of_each_part():
+    b = Exporter()
+    parts = [b.input((1, 5, 6), zero_point=0) for _ in range(2)]
+    build = check(b.finish(b.transpose(b.concat(parts, 0), (0, 2, 1))), on=("numpy",))
+    assert build.manifest["runtime_transposes"] == 1
 
 
 def test_a_tensor_plus_its_own_transpose_needs_one_copy():

@@ -1,5 +1,6 @@
 """Lets a slice or a join, which copies anyway, do the work of a transpose next to it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -26,13 +27,16 @@ class FuseCopies(Pass):
             return graph
 
         def step(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain | None:
-            if not isinstance(node.op, Slice | Concat) or not _copies(node):
+            if not isinstance(node.op, Slice | Concat):
                 return None
             # It can write another order only if all its readers want that one.
             wanted = list(reads[node].values()) if len(reads[node]) == 1 else []
             for after in (*wanted, Chain.of(node)):
-                if not all(chain.view.is_plain for chain in (*operands, after)) and (
-                    op := _strided_copy(node, operands, after)
+                is_plain = all(chain.view.is_plain for chain in (*operands, after))
+                if (
+                    not is_plain
+                    and (op := _strided_copy(node, operands, after))
+                    and (_copies(node) or _interleaves(op))
                 ):
                     origins = {*node.origins, *(origin for chain in (*operands, after) for origin in chain.origins)}
                     copy = Node(op, tuple(operand.source for operand in operands), tuple(sorted(origins)))
@@ -68,6 +72,15 @@ def _copies(node: Node) -> bool:
             if access and [run.stride for run in View.of((), access[1]).runs] not in ([], [1]):
                 return True
     return False
+
+
+def _interleaves(op: StridedCopy) -> bool:
+    """Whether a part of a join is scattered among the others, so that the join needs a copy in this order too."""
+    return any(
+        sum((size - 1) * stride for size, stride in zip(block.shape, block.target.strides, strict=True))
+        >= math.prod(block.shape)
+        for block in op.blocks
+    )
 
 
 def _strided_copy(node: Node, operands: Sequence[Chain], after: Chain) -> StridedCopy | None:

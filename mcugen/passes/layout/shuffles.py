@@ -11,6 +11,7 @@ from mcugen.ops.movement import Take
 from mcugen.passes.channels import MOST_CHANNELS, channel_count, picked_channels
 from mcugen.passes.groups import Groups
 from mcugen.passes.layout.chains import Chain, Writer, rewrite_chains
+from mcugen.passes.layout.grouped import interleaved_reading
 from mcugen.passes.layout.views import View
 from mcugen.passes.pipeline import Pass, PassContext
 
@@ -96,6 +97,9 @@ def _ordered(graph: Graph) -> Groups:
             wanted = picked[groups.channels(node)].tolist()
             if (np.diff(wanted) != 1).any():
                 source.channels = np.array(list(dict.fromkeys([*wanted, *range(source.count)])))
+        elif own.channels is None and own is not source and own.grouped_readers:
+            order = groups.channels(node.inputs[0]).argsort()[picked].argsort(kind="stable")
+            own.channels = order if all(interleaved_reading(user, order) for user in own.grouped_readers) else None
         groups.channels(node)
     return groups
 

@@ -51,14 +51,14 @@ def compile(
     library: bool = False,
 ) -> Build:
     """Compile a model, given as a path or as the file's bytes. The keywords mirror the flags of `mcugen build`."""
-    _check_choice("io", io, ("fold", "keep"))
+    _check_choice("io", io, ("fold", "integer", "keep"))
     _check_choice("optimize", optimize, OPTIMIZE_MODES)
     _check_choice("ports", ports, ("arena", "external"))
     for option, layout in (("input_layout", input_layout), ("output_layout", output_layout)):
         if layout is not None:
             _check_choice(option, layout, DATA_LAYOUTS)
     layouts = DesiredLayouts.parse({} if desired_layouts is None else desired_layouts)
-    context = PassContext(find_target(target), io == "fold", layouts, input_layout, output_layout)
+    context = PassContext(find_target(target), io != "keep", layouts, input_layout, output_layout, io == "integer")
     goal = Goal(optimize, _size("max_ram", max_ram), _size("max_flash", max_flash), external_ports=ports == "external")
     steps, watchers = find_passes(passes), list(map(_checked_instrument, instruments))
     name = identifier(name or ("model" if isinstance(model, bytes) else Path(model).stem))

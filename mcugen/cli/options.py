@@ -31,7 +31,12 @@ def build_options(default_target: str | None = None) -> Callable[[Command], Comm
         click.argument("model", type=click.Path(path_type=Path)),
         click.option("--target", help="The processor; see `mcugen targets`.", show_default=True, **target),
         click.option("--name", help="The prefix of files and C names. Default: the model file's stem."),
-        click.option("--io", type=click.Choice(["fold", "keep"]), default="fold", help="Fold float and uint8 edges."),
+        click.option(
+            "--io",
+            type=click.Choice(["fold", "integer", "keep"]),
+            default="fold",
+            help="Fold float and uint8 edges; integer also through transposes.",
+        ),
         click.option("--optimize", type=click.Choice(OPTIMIZE_MODES), default="balanced", show_default=True),
         click.option("--max-ram", metavar="SIZE", help="Limit for arena + state, such as 48K."),
         click.option("--max-flash", metavar="SIZE", help="Limit for constants + estimated code."),

@@ -46,6 +46,7 @@ def _port(port: Port) -> dict[str, Any]:
         "scale": port.quant and port.quant.scale,
         "zero_point": port.quant and port.quant.zero_point,
         "folded_from": port.folded_from,
+        "could_fold": port.could_fold,
     }
 
 

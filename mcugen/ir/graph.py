@@ -46,7 +46,7 @@ class Node:
 
     @property
     def touches_float(self) -> bool:
-        return any(tensor.type.dtype == FLOAT32 for tensor in (self, *self.inputs))
+        return self.op.computes_in_float or any(tensor.type.dtype == FLOAT32 for tensor in (self, *self.inputs))
 
     def derive(self, op: Op, *inputs: "Node", absorbing: Iterable["Node"] = ()) -> "Node":
         """A new node that comes from the same TFLite operators as this one and those it absorbs."""
@@ -64,6 +64,7 @@ class Port:
     signature_name: str | None = None
     layout: str | None = None  # the axis order, where it is known
     folded_from: str | None = None  # the model's own type, where edge folding changed it
+    could_fold: bool = False  # it is float, and only reshapes and transposes keep edge folding from it
 
 
 @dataclass(frozen=True, eq=False)

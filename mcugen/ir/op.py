@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ def require(condition: bool, problem: str) -> None:
 @dataclass(frozen=True, eq=False)
 class Op(ABC):
     """A pure function from tensors to one tensor. The fields are its attributes, weights included."""
+
+    computes_in_float: ClassVar[bool] = False  # even between integer tensors
 
     @abstractmethod
     def infer(self, *inputs: TensorType) -> TensorType:

@@ -73,6 +73,8 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "logical_or": np.logical_or,
     "select": np.where,
 }
+# Two C libraries may differ in the last bit of these.
+INEXACT_FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "logistic", "elu", "gelu", "tanh_gelu", "pow")
 
 
 @dataclass(frozen=True, eq=False)

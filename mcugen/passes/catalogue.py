@@ -10,6 +10,7 @@ from mcugen.passes.constants import FoldConstants
 from mcugen.passes.dead import RemoveDead
 from mcugen.passes.duplicates import MergeDuplicates
 from mcugen.passes.edges import FoldEdges
+from mcugen.passes.islands import FuseFloatIslands
 from mcugen.passes.layout.absorb import AbsorbTransposes
 from mcugen.passes.layout.choose import ChooseLayouts
 from mcugen.passes.layout.copies import FuseCopies
@@ -41,13 +42,14 @@ _DEFAULT_ORDER: tuple[Pass, ...] = (
     PropagateLayouts(),
     AbsorbTransposes(),
     FuseCopies(),
+    FuseFloatIslands(),
 )
 PASSES = {step.name: step for step in _DEFAULT_ORDER}
 DEFAULT_PASSES = tuple(step.name for step in _DEFAULT_ORDER)
 
 # The passes that carry out an option, with the option and the way to do without it.
 _OPTIONS = {
-    FoldEdges.name: ("--io fold", "use --io keep"),
+    FoldEdges.name: ("--io {io}", "use --io keep"),
     ConvertPorts.name: ("--input-layout or --output-layout", "leave the option out"),
     ChooseLayouts.name: ("--layout", "leave the option out"),
 }
@@ -79,4 +81,5 @@ def check_options(graph: Graph, passes: Sequence[Pass], context: PassContext) ->
     """An option is never ignored in silence because its pass is not in the list."""
     for name, (option, otherwise) in _OPTIONS.items():
         if all(step.name != name for step in passes) and change_text(graph, PASSES[name].run(graph, context)):
+            option = option.format(io="integer" if context.fold_through_transposes else "fold")
             raise UsageError(f"{option} needs the pass {name}. Add it to the list of passes, or {otherwise}.")

@@ -1,10 +1,11 @@
-"""Edge folding."""
+"""Folds the conversions at the model's edges into its ports."""
 
 from dataclasses import replace
 
-from mcugen.ir import INT8, UINT8, Graph, Input, Node, Port, Quant, TensorType, rewrite
+from mcugen.ir import INT8, UINT8, Graph, Input, Node, Port, Quant, TensorType, rebuild
 from mcugen.ops.convert import Dequantize, Quantize
 from mcugen.ops.elementwise import FlipSign
+from mcugen.ops.movement import Reshape, Transpose
 from mcugen.passes.pipeline import Pass, PassContext
 
 
@@ -16,14 +17,21 @@ class FoldEdges(Pass):
     def run(self, graph: Graph, context: PassContext) -> Graph:
         if not context.fold_edges:
             return graph
-        graph = replace(graph, outputs=tuple(map(_fold_output, graph.outputs)))
-        inputs, replacements = [], {}
+        reaches = context.fold_through_transposes
+        graph = replace(graph, outputs=tuple(_fold_output(port, reaches) for port in graph.outputs))
+        inputs, replacements, conversions = [], {}, set()
         for port in graph.inputs:
-            folded = _fold_input(port, graph)
-            inputs.append(folded or port)
-            if folded:
-                replacements.update(dict.fromkeys(graph.users[port.node], folded.node))
-        return replace(rewrite(graph, lambda _, original: replacements.get(original)), inputs=tuple(inputs))
+            folded, removed = _fold_input(port, graph, reaches)
+            inputs.append(folded)
+            replacements[port.node] = folded.node
+            conversions.update(removed)
+
+        def fold(node: Node, operands: tuple[Node, ...]) -> Node:
+            if node in conversions:
+                return operands[0]
+            return replacements.get(node, node) if operands == node.inputs else Node(node.op, operands, node.origins)
+
+        return replace(rebuild(graph, fold), inputs=tuple(inputs))
 
 
 def _as_int8(port: Port, node: Node) -> Port:
@@ -31,22 +39,37 @@ def _as_int8(port: Port, node: Node) -> Port:
     return replace(port, node=node, quant=quant, folded_from="uint8")
 
 
-def _fold_output(port: Port) -> Port:
-    op = port.node.op
-    if isinstance(op, Dequantize):
-        return replace(port, node=port.node.inputs[0], quant=op.quant, folded_from="float32")
-    if isinstance(op, FlipSign):
+def _fold_output(port: Port, reaches: bool) -> Port:
+    if isinstance(port.node.op, FlipSign):
         return _as_int8(port, port.node.inputs[0])
-    return port
+    moves, source = [], port.node
+    while isinstance(source.op, Reshape | Transpose):
+        moves.append(source)
+        (source,) = source.inputs
+    if not isinstance(source.op, Dequantize):
+        return port
+    if moves and not reaches:
+        return replace(port, could_fold=True)
+    (node,) = source.inputs
+    for move in reversed(moves):
+        node = move.derive(move.op, node)
+    return replace(port, node=node, quant=source.op.quant, folded_from="float32")
 
 
-def _fold_input(port: Port, graph: Graph) -> Port | None:
-    """The folded port, whose node takes the place of every reader of the old one."""
+def _fold_input(port: Port, graph: Graph, reaches: bool) -> tuple[Port, list[Node]]:
+    """The port, and the conversions that it makes needless."""
     if port.node.type.dtype == UINT8:
-        return _as_int8(port, Node(Input(TensorType(port.node.type.shape, INT8))))
-    readers = graph.users[port.node]
-    if graph.is_result(port.node) or len({reader.op.key for reader in readers}) != 1:
-        return None
+        return _as_int8(port, Node(Input(TensorType(port.node.type.shape, INT8)))), list(graph.users[port.node])
+    moved = [port.node]
+    readers: list[Node] = []
+    for node in moved:
+        for user in graph.users[node]:
+            (moved if isinstance(user.op, Reshape | Transpose) else readers).append(user)
+    if any(map(graph.is_result, moved)) or len({reader.op.key for reader in readers}) != 1:
+        return port, []
     if not isinstance(quantize := readers[0].op, Quantize):
-        return None
-    return replace(port, node=Node(Input(readers[0].type)), quant=quantize.quant, folded_from="float32")
+        return port, []
+    if len(moved) > 1 and not reaches:
+        return replace(port, could_fold=True), []
+    node = Node(Input(TensorType(port.node.type.shape, quantize.dtype)))
+    return replace(port, node=node, quant=quantize.quant, folded_from="float32"), readers

@@ -20,6 +20,7 @@ class PassContext:
     layouts: DesiredLayouts = field(default_factory=DesiredLayouts)
     input_layout: str | None = None
     output_layout: str | None = None
+    fold_through_transposes: bool = False  # and through reshapes
 
 
 class Pass(ABC):

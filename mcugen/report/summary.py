@@ -52,6 +52,9 @@ def summary_facts(manifest: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield f"{side.capitalize()} {index}", describe_port(port)
             if port["folded_from"] == "uint8":
                 yield "", "the model has uint8 here: XOR each byte with 0x80, or build with --io keep"
+            if port["could_fold"]:
+                conversion = "QUANTIZE" if side == "input" else "DEQUANTIZE"
+                yield "", f"stays float, since a transpose or reshape hides its {conversion}: --io integer folds it"
     transposes = manifest["transposes"]
     yield "Transposes", f"{transposes['model']} in the model, {manifest['runtime_transposes']} at run time"
     for survivor in transposes["survivors"]:

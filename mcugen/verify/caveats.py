@@ -63,9 +63,8 @@ def against_litert(model: Model, departures: Iterable[Departure]) -> Iterator[st
 
 def has_float_arithmetic(model: Model) -> bool:
     """The last bit of a float result depends on the C library and on the order of a sum."""
-    operators = (
-        operator for operator in model.subgraphs[0].operators if operator.name not in ("DEQUANTIZE", "RESHAPE")
-    )
+    exact = ("DEQUANTIZE", "RESHAPE", "TRANSPOSE", "SQUEEZE", "EXPAND_DIMS")
+    operators = (operator for operator in model.subgraphs[0].operators if operator.name not in exact)
     return any(tensor.type == "float32" for operator in operators for tensor in operator.outputs)
 
 

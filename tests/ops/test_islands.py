@@ -89,6 +89,55 @@ def test_an_island_of_two_tensors():
     b.check(tflm)
 
 
+def float_binary(b, name, x, y):
+    return b.op(name, [x, y], b.like(x, np.broadcast_shapes(x.shape, y.shape)), name.capitalize() + "Options")
+
+
+def reduced(b, name, x, axes):
+    shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+    return b.op(name, [x, b.ints(axes)], b.like(x, shape), "ReducerOptions", keepDims=True)
+
+
+def pool_as_sum(b, x):
+    return float_binary(b, "MUL", reduced(b, "SUM", b.dequantize(x), [1, 2]), b.tensor((), "float32", data=1 / 96))
+
+
+def peak_of_a_reshaped_table(b, x):
+    return reduced(b, "REDUCE_MAX", b.reshape(unary(b, "ABS", b.dequantize(x)), (24, 32)), [1])
+
+
+def product_and_sum(b, x):
+    real, gains = b.dequantize(x), b.tensor((8,), "float32", data=b.rng.normal(0, 1, 8))
+    return b.reshape(float_binary(b, "ADD", float_binary(b, "MUL", real, gains), real), (1, 768))
+
+
+def instance_normalization(b, x):
+    real = b.dequantize(x)
+    centred = float_binary(b, "SUB", real, reduced(b, "MEAN", real, [1, 2]))
+    variance = reduced(b, "MEAN", float_binary(b, "MUL", centred, centred), [1, 2])
+    return float_binary(b, "MUL", centred, unary(b, "RSQRT", variance))
+
+
+ISLANDS = [pool_as_sum, peak_of_a_reshaped_table, product_and_sum, instance_normalization]
+
+
+@pytest.mark.parametrize("island", ISLANDS)
+def test_an_island_stores_no_float_copy_of_its_input(island):
+    b = Cases()
+    b.keep(b.quantize(island(b, b.input((1, 12, 8, 8), scale=0.01)), 0.02))
+    build = b.check()
+    assert build.manifest["arena_size"] < 1.2 * 768
+    assert "float island" in build.manifest["warnings"][0]
+
+
+@pytest.mark.parametrize("target", ["cortex-m0plus", "cortex-m4"])
+def test_a_fused_island_rounds_each_operator(target):
+    """With float outputs, so that a fused multiply-add would show."""
+    b = Cases()
+    b.keep(*(island(b, b.input((1, 12, 8, 8), dtype)) for island in ISLANDS for dtype in ("int8", "int16")))
+    b.check(target=target, on=("qemu",), cflags=["-ffp-contract=fast"])
+
+
 def test_values_that_are_not_finite_agree_between_numpy_and_c():
     b = Cases()
     x = b.dequantize(b.sweep("int8", zero_point=0))

@@ -12,6 +12,7 @@ from mcugen.ops.movement import Reshape
 from mcugen.ops.strided_copy import Access, Block, StridedCopy
 from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import NHWC, WindowOp, reorder
+from mcugen.passes.islands import FuseFloatIslands
 from support import layers
 from support.builder import NONE, RELU, RELU6, SAME, VALID, Builder
 from support.layers import pick
@@ -167,13 +168,23 @@ def island(b):
     return b.quantize(b.op("CUMSUM", [y, b.ints(pick(b, 1, 3))], b.like(y), "CumsumOptions"), 0.5)
 
 
+def float_arithmetic(b):
+    """`nodes_of` gives these operators both alone and fused."""
+    shape = any_shape(b)
+    x, y = (b.dequantize(source(b, each)) for each in (shape, tuple(pick(b, size, 1) for size in shape)))
+    product = b.op("MUL", [b.op("ABS", [x], b.like(x)), y], b.like(x), "MulOptions")
+    z, axis = b.dequantize(source(b, shape)), pick(b, 1, 2, 3)
+    kept = b.like(z, (*shape[:axis], 1, *shape[axis + 1 :]))
+    return b.quantize(product, 0.3), b.op("SUM", [z, b.ints([axis])], kept, "ReducerOptions", keepDims=True)
+
+
 SAMPLES = {
     "convolution": [convolution] * 4 + [square, pointwise],
     "depthwise": [depthwise] * 6,
     "dense": [dense] * 5 + [attention, recurrent],
     "pool": [pool] * 6 + [reductions] * 2,
     "elementwise": [arithmetic] * 8 + [by_row, functions],
-    "other": [moves, resizing, island],
+    "other": [moves, resizing, island, float_arithmetic],
 }
 
 
@@ -183,7 +194,12 @@ def nodes_of(kind, seed):
     results = [make(b) for make in SAMPLES[kind]]
     outputs = [tensor for result in results for tensor in (result if isinstance(result, tuple) else [result])]
     graph = import_model(read_model(b.finish(*outputs))).graph
-    nodes = [_with_padding(node) for node in graph.nodes if node.inputs and not isinstance(node.op, Reshape)]
+    fused = FuseFloatIslands().run(graph, None).nodes if kind == "other" else ()
+    nodes = [
+        _with_padding(node)
+        for node in dict.fromkeys((*graph.nodes, *fused))
+        if node.inputs and not isinstance(node.op, Reshape)
+    ]
     nodes = [_alone(node.op, *(tensor.type for tensor in node.inputs)) for node in nodes]
     nodes += [_strided_copy()] * (kind == "other")
     return [variant for node in nodes for variant in (node, *_variants(b, node))]

@@ -69,6 +69,29 @@ class Tangle(Exporter):
         indices = self.rng.permutation(x.shape[axis]).tolist()
         return self.gather(x, axis, self.pick([indices, indices[::2], indices + indices[:1]]))
 
+    def shuffled_groups(self, x):
+        """ShuffleNet's pair of grouped convolutions."""
+        first, second = self.between(2, 3), self.between(2, 3)
+        x = self.conv(
+            self.reshape(x, (1, x.shape[0], -1, x.shape[-1]) if len(x.shape) > 1 else (1, 1, 1, -1)), 6, (1, 1)
+        )
+        x = self.conv(x, first * second * self.between(1, 2), (1, 1), groups=first)
+        x = self.pick([self.depthwise, self.relu, lambda same: same])(self.shuffle(x, 3, first))
+        size, stride = ((self.between(1, most), self.between(1, most)) for most in (3, 2))
+        return self.conv(x, 6, size, stride, (1, self.pick([1, 1, 2])), groups=second)
+
+    def float_island(self, x):
+        real = self.dequantize(x)
+        gains = self.tensor(x.shape[-1:], "float32", data=self.rng.normal(0, 1, x.shape[-1]))
+        y = self.op("MUL", [real, gains], self.like(real), "MulOptions")
+        if self.between(0, 1):
+            axis = self.axis(y)
+            kept = self.like(y, (*y.shape[:axis], 1, *y.shape[axis + 1 :]))
+            y = self.op(self.pick(["SUM", "REDUCE_MAX"]), [y, self.ints([axis])], kept, "ReducerOptions", keepDims=True)
+        if self.between(0, 1):
+            y = self.op("SUB", [real, y], self.like(real), "SubOptions")
+        return self.quantize(y, x.scale * 2)
+
     def sliced(self, x):
         axis = self.pick([self.axis(x), len(x.shape) - 1])
         start = self.between(0, x.shape[axis] // 2)
@@ -95,6 +118,8 @@ class Tangle(Exporter):
             self.dense_layer,
             self.reshaped,
             self.shuffled,
+            self.shuffled_groups,
+            self.float_island,
             self.sliced,
             self.padded,
             self.relu,

@@ -53,6 +53,15 @@ def test_every_kind_of_port_reaches_the_reference(cli, model, options):
     assert "bit-exact" in done.out
 
 
+def test_ports_folded_through_transposes_reach_the_reference(cli):
+    b = Builder()
+    x = b.quantize(b.transpose(b.input((1, 3, 4, 5), "float32"), (0, 2, 3, 1)), 0.05)
+    model = b.finish(b.transpose(b.dequantize(b.conv(x, 4)), (0, 3, 1, 2)))
+    done = cli("verify", model, "--io", "integer", "--input-layout", "NHWC")
+    assert done.status == 0, done
+    assert "bit-exact" in done.out
+
+
 def test_ports_in_another_axis_order_reach_the_reference(cli):
     b = Builder()
     model = b.finish(b.conv(b.input((1, 4, 4, 4)), 4))

@@ -12,7 +12,7 @@ from mcugen.verify.glue import Sources
 from mcugen.verify.tools import ARM_CC, call, compile_c, version
 
 _MACHINE_FLAG = re.compile(r"-m(cpu=|arch=|fpu=|float-abi=|(no-)?unaligned-access)")
-_LINK = ("-nostartfiles", "--specs=nano.specs", "--specs=nosys.specs", "-Wl,--gc-sections", "model.o", "-lm")
+_LINK = ("-nostartfiles", "-Wl,--gc-sections", "model.o", "-lm")
 _SECTION_ALLOCATED, _SECTION_NO_BITS = 2, 8
 
 
@@ -22,12 +22,13 @@ class ArmModel:
     def __init__(self, board: Board, sources: Sources, cflags: Sequence[str]) -> None:
         self.compiler, self._linker = ARM_CC.find(), find_linker()
         self._board, self._sources, self._cflags = board, sources, cflags
-        machine = ["-mthumb", f"-mcpu={board.cpu}", f"-mfloat-abi={'hard' if board.hard_float else 'soft'}", "-O2"]
+        machine = [*board.flags, "-O2"]
         self.flags = self._link_flags = [*machine, *cflags]
         extra = ["-ffunction-sections", "-fdata-sections"]
         if self.compiler != self._linker:
             self._link_flags = [*machine, *filter(_MACHINE_FLAG.match, cflags)]
-            extra += ["--target=arm-none-eabi", "-fshort-enums", "-idirafter", _library_headers(self._linker)]
+            extra += [f"--target={board.toolchain.triple}", "-fshort-enums"]
+            extra += ["-idirafter", _library_headers(self._linker)]
         self._object = compile_c(self.compiler, [*extra, *self.flags, "-c", sources.main], sources.model, cflags)
 
     def image(self) -> bytes:
@@ -46,8 +47,8 @@ class ArmModel:
         return sum(size for kind, flags, size in sections if flags & _SECTION_ALLOCATED and kind != _SECTION_NO_BITS)
 
     def _link(self, *arguments: str) -> bytes:
-        files = {**self._sources.harness, "model.o": self._object}
-        return compile_c(self._linker, [*self._link_flags, "-w", *arguments, *_LINK], files, self._cflags)
+        files, library = {**self._sources.harness, "model.o": self._object}, self._board.toolchain.library_flags
+        return compile_c(self._linker, [*self._link_flags, "-w", *arguments, *library, *_LINK], files, self._cflags)
 
 
 def find_linker() -> str:

@@ -1,0 +1,8 @@
+"""What mcugen generates code for, as data: cores, the parts that they are built into, and toolchains."""
+
+from mcugen.targets.cores import TARGETS, Feature, Target, find_target
+from mcugen.targets.parts import PARTS, Flash, Part
+from mcugen.targets.pipelines import Pipeline
+from mcugen.targets.toolchains import Board, Toolchain
+
+__all__ = ["PARTS", "TARGETS", "Board", "Feature", "Flash", "Part", "Pipeline", "Target", "Toolchain", "find_target"]

@@ -34,6 +34,7 @@ def compile(
     model: str | PathLike[str] | bytes,
     *,
     target: str,
+    part: str | None = None,
     name: str | None = None,
     io: str = "fold",
     optimize: str = "balanced",
@@ -58,7 +59,9 @@ def compile(
         if layout is not None:
             _check_choice(option, layout, DATA_LAYOUTS)
     layouts = DesiredLayouts.parse({} if desired_layouts is None else desired_layouts)
-    context = PassContext(find_target(target), io != "keep", layouts, input_layout, output_layout, io == "integer")
+    context = PassContext(
+        find_target(target, part), io != "keep", layouts, input_layout, output_layout, io == "integer"
+    )
     goal = Goal(optimize, _size("max_ram", max_ram), _size("max_flash", max_flash), external_ports=ports == "external")
     steps, watchers = find_passes(passes), list(map(_checked_instrument, instruments))
     name = identifier(name or ("model" if isinstance(model, bytes) else Path(model).stem))

@@ -3,7 +3,7 @@
 from mcugen.cli.group import commands
 from mcugen.errors import ToolMissingError
 from mcugen.report.terminal import print_facts, print_table
-from mcugen.targets import TARGETS
+from mcugen.targets import PARTS, TARGETS, Part
 from mcugen.verify.arm import find_linker
 from mcugen.verify.cache import cache_folder
 from mcugen.verify.reference import INTERPRETERS
@@ -12,12 +12,22 @@ from mcugen.verify.tools import ARM_CC, TOOLS, Tool, version
 
 @commands.command()
 def targets() -> None:
-    """List the processors, and the QEMU board that runs each."""
+    """List the processors, the QEMU board that runs each, and the parts."""
     rows = [
         (target.name, target.summary, *((target.board.machine, target.board.note) if target.board else ("", "")))
         for target in TARGETS.values()
     ]
     print_table(["Target", "Kernels", "QEMU board", "Note"], rows)
+    print()
+    parts = [(part.name, part.megahertz, _targets_with(part), part.summary) for part in PARTS.values()]
+    print_table(["Part", "MHz", "Targets", "Memory"], parts, numeric=["MHz"])
+
+
+def _targets_with(part: Part) -> str:
+    having = [target for target in TARGETS.values() if part.name in target.parts]
+    if len(having) == len(TARGETS):
+        return "all"
+    return ", ".join(target.name + " (default)" * (target.part == part) for target in having)
 
 
 @commands.command()

@@ -30,6 +30,7 @@ def build_options(default_target: str | None = None) -> Callable[[Command], Comm
     options = [
         click.argument("model", type=click.Path(path_type=Path)),
         click.option("--target", help="The processor; see `mcugen targets`.", show_default=True, **target),
+        click.option("--part", metavar="NAME", help="The memory and clock to tune for; see `mcugen targets`."),
         click.option("--name", help="The prefix of files and C names. Default: the model file's stem."),
         click.option(
             "--io",

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mcugen.emit.estimate import time_estimate, untuned_warnings
 from mcugen.ir import Port
 from mcugen.lower import Layer, Program
 from mcugen.passes.layout.survivors import only_reorders
@@ -25,8 +26,9 @@ def manifest(program: Program, name: str, model_sha256: str) -> dict[str, Any]:
         "state_size": program.state_size,
         "constant_size": program.constant_size,
         "code_size_estimate": program.code_size,
+        **time_estimate(program),
         "runtime_transposes": sum(only_reorders(layer.node) for layer in program.layers),
-        "warnings": list(program.graph.warnings),
+        "warnings": [*program.graph.warnings, *untuned_warnings(program)],
         "layers": list(map(_layer, program.layers)),
     }
 
@@ -57,4 +59,6 @@ def _layer(layer: Layer) -> dict[str, Any]:
         "from": list(map(str, layer.node.origins)),
         "output": str(layer.node.type),
         "macs": layer.node.macs,
+        "cycles_estimate": layer.cycles,
+        "untuned": layer.candidate.untuned,
     }

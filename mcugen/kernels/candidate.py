@@ -62,6 +62,7 @@ class Candidate:
     rows: Rows | None = None
     fallible: bool = False  # the body returns 0, or 1 for an index out of range
     code_key: Hashable = None  # if given: equal only for candidates whose functions are the same text
+    untuned: str | None = None  # why plain C runs on a tuned target, as a phrase for the user
 
     @cached_property
     def constant_size(self) -> int:

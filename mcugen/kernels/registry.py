@@ -3,6 +3,7 @@
 import importlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from mcugen.errors import ModelError
@@ -17,6 +18,7 @@ K = TypeVar("K", bound=Kernel)
 # The most specialised first. A family is imported when a node first reaches it.
 _FAMILIES = {Feature.HELIUM: "helium", Feature.DSP: "dsp", Feature.THUMB1: "thumb1", Feature.NONE: "portable"}
 _KERNELS: dict[Feature, list[tuple[tuple[type[Op], ...], Kernel]]] = defaultdict(list)
+_NOTHING_TO_TUNE = ("copy", "lookup", "gather", "take", "update_slice", "strided_copy", "tables")  # templates
 
 
 def kernel(*ops: type[Op], needs: Feature = Feature.NONE) -> Callable[[K], K]:
@@ -36,6 +38,19 @@ def propose(node: Node, target: Target) -> list[Candidate]:
         importlib.import_module(f"mcugen.kernels.{_FAMILIES[tier]}")
         kernels = (function for ops, function in _KERNELS[tier] if isinstance(node.op, ops))
         if candidates := [candidate for function in kernels for candidate in function(node.op, node, target)]:
+            if tier is Feature.NONE and target.features:
+                return [replace(candidate, untuned=_why_untuned(candidate, node, target)) for candidate in candidates]
             return candidates
     where = ", ".join(map(str, node.origins)) or node.op.name
     raise ModelError(f"{where}: no kernel computes {node.op.name} as {node.type}. Export the model with int8 tensors.")
+
+
+def _why_untuned(candidate: Candidate, node: Node, target: Target) -> str | None:
+    if candidate.template.removeprefix("portable/") in _NOTHING_TO_TUNE:
+        return None
+    tuned = (ops for tier in _FAMILIES if tier and target.has(tier) for ops, _ in _KERNELS[tier])
+    if not any(isinstance(node.op, ops) for ops in tuned):
+        return "no tuned kernel computes that on this core"
+    if (dtype := node.inputs[0].type.dtype) != "int8":
+        return f"no tuned kernel takes {dtype} inputs on this core"
+    return "no tuned kernel takes that shape, layout or scale on this core"

@@ -46,9 +46,7 @@ class Placement:
         layers: list[Layer] = []
         steps: list[Step] = []
         for unit in self.units:
-            stream = unit.layers.start if unit.bands else None
-            members = zip(unit.layers, unit.candidates, strict=True)
-            layers += (Layer(index, storage.order[index], candidate, stream) for index, candidate in members)
+            layers += self._layers(unit)
             steps += self._steps(unit, layers)
         firsts = [*(unit.layers[0] for unit in self.units), len(layers), -1]
         lasts = [*(unit.layers[-1] for unit in self.units), len(layers), -1]
@@ -71,6 +69,13 @@ class Placement:
             peak_layers=max(self.units, key=lambda unit: unit.ram).layers if self.units else range(0),
         )
         return replace(program, constant_size=constant_size(program), code_size=code_size(program))
+
+    def _layers(self, unit: Unit) -> Iterator[Layer]:
+        """What a stream adds to the cycles of its layers is shared among them, in proportion."""
+        stream = unit.layers.start if unit.bands else None
+        stretch = unit.cycles / (sum(candidate.cycles for candidate in unit.candidates) or 1)
+        for index, candidate in zip(unit.layers, unit.candidates, strict=True):
+            yield Layer(index, self.timeline.nodes[index], candidate, round(stretch * candidate.cycles), stream)
 
     def _address(self, tensor: Node) -> Address:
         home, offset = self.timeline.storage.places[tensor]

@@ -35,6 +35,7 @@ class Layer:
     index: int
     node: Node
     candidate: Candidate
+    cycles: int  # estimated, on the target's part
     stream: int | None = None  # layers with the same number pass bands of rows to each other
 
     def __str__(self) -> str:
@@ -81,3 +82,8 @@ class Program:
     code_size: int  # estimated
     external_ports: bool
     peak_layers: range  # the layer or stream that needs the most of the arena
+
+    @property
+    def cycles(self) -> tuple[int, ...]:
+        """The estimate for each layer."""
+        return tuple(layer.cycles for layer in self.layers)

@@ -14,14 +14,14 @@ def inspection(build: Build) -> dict[str, Any]:
     """The manifest, with the cost of each layer, the arena's buffers, and the operators that need no layer."""
     program, imported = build._program, build._imported
     in_use = _bytes_in_use(program)
-    cycles = sum(layer.candidate.cycles for layer in program.layers) or 1
+    cycles = sum(program.cycles) or 1
     computed = {origin for layer in program.layers for origin in layer.node.origins}
     layers = [
         {
             **entry,
             "constant_size": layer.candidate.constant_size,
             "arena_in_use": in_use[layer.index],
-            "estimated_share": round(layer.candidate.cycles / cycles, 4),
+            "estimated_share": round(layer.cycles / cycles, 4),
         }
         for entry, layer in zip(build.manifest["layers"], program.layers, strict=True)
     ]
@@ -59,7 +59,7 @@ def print_inspection(build: Build, report: dict[str, Any]) -> None:
     print_heading(build)
     print_facts(inspection_facts(report))
     print()
-    numbers = ["MACs", "Constants", "Arena", "Time (est.)"]
+    numbers = ["MACs", "Constants", "Arena", "Cycles (est.)", "Share"]
     rows = [
         (
             index,
@@ -69,12 +69,16 @@ def print_inspection(build: Build, report: dict[str, Any]) -> None:
             layer["macs"] or "",
             layer["constant_size"] or "",
             layer["arena_in_use"],
+            layer["cycles_estimate"],
             f"{layer['estimated_share']:.1%}",
         )
         for index, layer in enumerate(report["layers"])
     ]
     print_table(
-        ["#", "From", "Kernel", "Output", *numbers], rows, numeric=["#", *numbers], spare=["Output", "Constants"]
+        ["#", "From", "Kernel", "Output", *numbers],
+        rows,
+        numeric=["#", *numbers],
+        spare=["Output", "Constants", "MACs"],
     )
 
 

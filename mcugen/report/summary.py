@@ -47,6 +47,7 @@ def summary_facts(manifest: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     constants, code = manifest["constant_size"], manifest["code_size_estimate"]
     yield "RAM", f"{arena + state:,} bytes: arena {arena:,} + state {state:,}"
     yield "Flash", f"about {constants + code:,} bytes: constants {constants:,} (exact) + code {code:,} (estimated)"
+    yield "Time", f"about {describe_time(manifest['cycles_estimate'], manifest)} (estimated)"
     for side in ("input", "output"):
         for index, port in enumerate(manifest[f"{side}s"]):
             yield f"{side.capitalize()} {index}", describe_port(port)
@@ -59,6 +60,13 @@ def summary_facts(manifest: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Transposes", f"{transposes['model']} in the model, {manifest['runtime_transposes']} at run time"
     for survivor in transposes["survivors"]:
         yield "", f"{', '.join(survivor['from']) or 'added'}: {survivor['reason']}"
+
+
+def describe_time(cycles: int, report: Mapping[str, Any], digits: int | None = 3) -> str:
+    """On the report's part. An estimate shows few `digits`, so that it claims no more than it knows."""
+    shown = cycles if digits is None else round(cycles, digits - len(str(cycles)))
+    milliseconds = np.format_float_positional(cycles / report["megahertz"] / 1000, 3, fractional=False, trim="-")
+    return f"{shown:,} cycles, {milliseconds} ms on {report['part']} at {report['megahertz']} MHz"
 
 
 def describe_port(port: Mapping[str, Any]) -> str:

@@ -66,6 +66,7 @@ TARGETS = {
 def find_target(name: str, part: str | None = None) -> Target:
     if name not in TARGETS:
         raise UsageError(f"unknown target {name!r}. Choose from: {', '.join(TARGETS)}")
+    part = "tcm" if part == "ideal" else part
     if part is not None and part not in TARGETS[name].parts:
         raise UsageError(f"{name} has no part {part!r}. Choose from: {', '.join(TARGETS[name].parts)}")
     return replace(TARGETS[name], chosen_part=part)

@@ -22,6 +22,9 @@ class Part:
     megahertz: int
     flash: Flash | None = None  # None where nothing has wait states
 
+    def milliseconds(self, cycles: int) -> float:
+        return round(cycles / self.megahertz / 1000, 6)
+
 
 PARTS = {
     part.name: part

@@ -48,7 +48,7 @@ class Trials:
                 self._step(streamed, f"rows {band.start} to {band.stop}", places, output, wanted, band)
 
     def _layer(self, node, candidate, streamed):
-        self.layers.append(Layer(len(self.layers), node, candidate, len(self.layers) if streamed else None))
+        self.layers.append(Layer(len(self.layers), node, candidate, 0, len(self.layers) if streamed else None))
         return self.layers[-1]
 
     def _bands(self, rows):

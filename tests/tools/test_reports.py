@@ -139,7 +139,7 @@ def test_profile_needs_a_board(cli):
 
 
 def test_targets_lists_every_target_with_how_its_board_differs(cli):
-    lines = {line.split()[0]: line for line in cli("targets").out.splitlines()}
+    lines = {line.split()[0]: line for line in cli("targets").out.splitlines() if line.strip()}
     assert set(TARGETS) <= set(lines)
     assert "unaligned access trapped" in lines["cortex-m23"]
     assert "Cortex-M55" in lines["cortex-m85"]

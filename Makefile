@@ -20,6 +20,7 @@ lint: $(VENV)/.installed-dev
 
 fuzz: tools $(VENV)/.installed-dev
 	PYTHONPATH=tests $(BIN)/python -m fuzz --cases 20000
+	PYTHONPATH=tests $(BIN)/python -m support.random_graphs --count 1000
 
 tools:
 	@sh .ci/install-tools

@@ -3,36 +3,12 @@
 import re
 
 import pytest
-from support import layers
 from support.builder import RELU, Builder
 from support.check import check
 
 import mcugen
 
 FAMILIES = ["host", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55"]
-
-
-def random_network(seed):
-    """A chain of window layers with residual joins, pools and a side output, large enough to be worth streaming."""
-    b = Builder(seed)
-    x = b.input((1, layers.pick(b, 17, 24, 31), layers.pick(b, 7, 12, 16), layers.pick(b, 1, 3, 4)))
-    x = b.conv(x, 8, activation=RELU)
-    outputs = []
-    for _ in range(6):
-        kind = layers.pick(b, "expand", "depthwise", "residual", "pool", "conv", "side")
-        if kind == "expand":
-            x = b.conv(b.depthwise(b.conv(x, layers.pick(b, 22, 32), size=(1, 1))), 8, size=(1, 1))
-        elif kind == "depthwise":
-            x = b.depthwise(x, **layers.window(b, x))
-        elif kind == "residual":
-            x = b.binary("ADD", x, b.conv(b.conv(x, 16, activation=RELU), x.shape[3]))
-        elif kind == "pool":
-            x = b.pool(x, layers.pick(b, "MAX", "AVERAGE"), **layers.window(b, x, dilated=False))
-        elif kind == "conv":
-            x = b.conv(x, layers.pick(b, 5, 8, 12), **layers.window(b, x))
-        elif x not in outputs:
-            outputs.append(x)
-    return b.finish(*outputs, b.pool(x, size=(1, 1)))
 
 
 def bottleneck():
@@ -43,19 +19,6 @@ def bottleneck():
 
 def is_streamed(build):
     return any(layer.stream is not None for layer in build._program.layers)
-
-
-@pytest.mark.parametrize("target", FAMILIES)
-def test_random_networks_are_exact_in_the_least_ram(target):
-    seeds = range(8 * len(target), 8 * len(target) + (5 if target == "cortex-m4" else 2))
-    on = ("host",) if target == "host" else ("qemu",)
-    builds = [check(random_network(seed), target, on=on, optimize="ram") for seed in seeds]
-    assert any(map(is_streamed, builds))
-
-
-@pytest.mark.parametrize("optimize", ["balanced", "speed", "size"])
-def test_every_mode_is_exact(optimize):
-    check(random_network(1), "cortex-m4", on=("qemu",), optimize=optimize)
 
 
 def test_an_output_overlaps_its_input():

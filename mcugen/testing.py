@@ -30,7 +30,8 @@ def record_vectors(
 ) -> None:
     """Reset the runner, run it, and write the inputs and outputs to a .npz file. `runs` defaults to varied inputs."""
     graph = _graph_of(runner)
-    inputs = varied_inputs(graph, _GENERATED_RUNS) if runs is None else [port_inputs(graph.inputs, r) for r in runs]
+    count = _GENERATED_RUNS + graph.runs_per_window
+    inputs = varied_inputs(graph, count) if runs is None else [port_inputs(graph.inputs, r) for r in runs]
     if not inputs:
         raise UsageError("there are no runs to record")
     runner.reset()

@@ -13,7 +13,7 @@ def test_random_graph(seed):
 
 def test_the_seeds_cover_every_feature():
     wanted = {step.add.__name__ for step in STEPS}
-    wanted |= {"int4 weights", "uint8 weights", "max_ram", "max_flash", "input_layout", "desired_layouts"}
+    wanted |= {"int4 weights", "uint8 weights", "max_ram", "max_flash", "input_layout", "desired_layouts", "slide"}
     wanted |= {f"{edge} ports, --io {io}" for edge in ("float32", "uint8") for io in ("fold", "integer", "keep")}
     wanted |= {f"{kind} stream" for kind in ("int8", "uint8", "int16", "chosen", "forced", "transposed")}
     wanted |= {"constant in a stream"}

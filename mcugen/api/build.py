@@ -15,6 +15,7 @@ from mcugen.verify import HostRunner, QemuRunner
 from mcugen.verify.inputs import varied_inputs
 
 _SELFTEST_RUNS = 3  # each costs flash for its inputs and outputs
+_SELFTEST_WINDOW_BYTES = 8192  # for the further runs that fill a sliding window
 
 
 class Build:
@@ -53,4 +54,6 @@ class Build:
 def _known_answers(graph: Graph) -> list[list[Array]]:
     """From the numpy evaluator, since a build needs no compiler."""
     evaluator = Evaluator(graph)
-    return [[*inputs, *evaluator.run(*inputs)] for inputs in varied_inputs(graph, _SELFTEST_RUNS)]
+    run_size = sum(port.node.type.nbytes for port in (*graph.inputs, *graph.outputs))
+    count = _SELFTEST_RUNS + min(graph.runs_per_window, _SELFTEST_WINDOW_BYTES // run_size)
+    return [[*inputs, *evaluator.run(*inputs)] for inputs in varied_inputs(graph, count)]

@@ -21,6 +21,7 @@ SECONDS = 30
 # Work is counted in multiply-accumulates of the slowest plain C twin, which take about 10 ns each.
 _ELEMENT_WORK, _NODE_WORK, _CONSTANT_BYTE_WORK = 30, 10_000, 100
 _USUAL_WORK, _MOST_WORK = 100_000_000, 1_500_000_000
+_NUMPY_SPEEDUP = 4
 _LEAST_RUNS = 2
 _MOST_RUNS = 7  # one for each pattern of inputs
 _MOST_RUNS_WITH_STATE = 21  # a history takes some runs to fill
@@ -41,14 +42,16 @@ def check_build(build: Build) -> Checked | NotChecked:
     deadline = time.monotonic() + SECONDS
     graph = build._program.graph
     work = max(_work(graph), _work(build._imported.graph))
-    if work + _CONSTANT_BYTE_WORK * build._program.constant_size > _MOST_WORK:
+    # A sliding window must fill and then move on. Its whole model runs only in numpy.
+    filling = graph.runs_per_window * (_work(graph) + _work(build._imported.graph) // _NUMPY_SPEEDUP)
+    if work + filling + _CONSTANT_BYTE_WORK * build._program.constant_size > _MOST_WORK:
         return NotChecked(f"the model is too large to check in {SECONDS} s; use mcugen verify")
     count = min(max(_USUAL_WORK // work, _LEAST_RUNS), _MOST_RUNS_WITH_STATE if graph.states else _MOST_RUNS)
     passed = 0
     try:
         with np.errstate(all="ignore"):
             check = _Check(build, deadline)
-            for inputs in varied_inputs(graph, count):
+            for inputs in varied_inputs(graph, graph.runs_per_window + count):
                 if time.monotonic() > deadline:
                     raise TimeoutError
                 passed += check.run(inputs)

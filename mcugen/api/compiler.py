@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from mcugen.api.build import Build
+from mcugen.api.sliding import with_slide
 from mcugen.emit import emit_files, identifier
 from mcugen.emit.manifest import with_history
 from mcugen.errors import UsageError
@@ -44,6 +45,8 @@ def compile(
     desired_layouts: Mapping[str, Sequence[str]] | None = None,
     input_layout: str | None = None,
     output_layout: str | None = None,
+    slide: int | None = None,
+    slide_axis: int | None = None,
     passes: str | Iterable[str | Pass] | None = None,
     instruments: Iterable[Instrument] = (),
     trace_passes: bool = False,
@@ -70,6 +73,7 @@ def compile(
     imported = import_model(read_model(content))
     imported = replace(imported, graph=start_lineage(label_ports(imported.graph)))
     check_options(imported.graph, steps, context)
+    context = with_slide(context, slide, slide_axis, imported.graph, steps, goal)
     if dump_ir is not None:
         watchers.append(Dump(Path(dump_ir), imported.graph))
     history = History(trace_passes)

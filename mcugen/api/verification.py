@@ -7,14 +7,15 @@ from typing import TypeAlias
 
 from mcugen.api.build import Build
 from mcugen.errors import RunError
-from mcugen.ir import Array, Port
+from mcugen.ir import Array, Graph, Port
 from mcugen.ops.convert import Dequantize
 from mcugen.verify import HostRunner, QemuRunner
 from mcugen.verify.difference import difference
 from mcugen.verify.locate import first_wrong_operator, first_wrong_step
-from mcugen.verify.ports import fold, reorder, unfold
+from mcugen.verify.ports import fold, reorder
 from mcugen.verify.reference import Reference, Runs
 from mcugen.verify.runner import Runner
+from mcugen.verify.windows import ModelInputs
 
 ShowStage: TypeAlias = Callable[[str], None]
 
@@ -56,9 +57,7 @@ def verify(
         results[place] = runner.run_many(runs)
     show("Running the reference")
     ours, theirs = build._program.graph, build._imported.graph
-    sides = list(zip(ours.inputs, theirs.inputs, strict=True))
-    model_runs = [[unfold(a, reorder(x, a, b)) for x, (a, b) in zip(run, sides, strict=True)] for run in runs]
-    reference = Reference(build._model, build._imported, model_runs)
+    reference = Reference(build._model, build._imported, list(map(ModelInputs(ours, theirs).of, runs)))
     expected = [list(map(_as_port, outputs, theirs.outputs, ours.outputs)) for outputs in reference.outputs]
     mismatches: dict[str, Mismatch | None] = dict.fromkeys(places)
     for place in places:
@@ -67,7 +66,7 @@ def verify(
             stepped = start_runner(build, place, cflags, timeout, stepped=True)
             layer = _first_layer(build, stepped, reference, runs[: min(wrong) + 1])
             mismatches[place] = Mismatch(len(wrong), wrong[min(wrong)], layer)
-    return Verification(reference, mismatches, list(_weak_outputs(runs, expected)))
+    return Verification(reference, mismatches, [*_too_few(runs, ours), *_weak_outputs(runs, expected)])
 
 
 def _as_port(values: Array, theirs: Port, ours: Port) -> Array:
@@ -105,6 +104,11 @@ def _first_layer(build: Build, stepped: Runner, reference: Reference, runs: Runs
     except RunError as error:
         return f"not found, since the search failed: {error}"
     return found or "none when run step by step; a later step may overwrite an output, or a pass may reorder it"
+
+
+def _too_few(runs: Runs, graph: Graph) -> Iterator[str]:
+    if graph.runs_per_window > 1 and len(runs) <= graph.runs_per_window:
+        yield f"the window takes {graph.runs_per_window} runs to fill, so a fault could go unseen. Give more runs."
 
 
 def _weak_outputs(runs: Runs, expected: Runs) -> Iterator[str]:

@@ -57,6 +57,8 @@ def build_options(default_target: str | None = None) -> Callable[[Command], Comm
         ),
         click.option("--input-layout", type=click.Choice(DATA_LAYOUTS), help="Default: the model's own order."),
         click.option("--output-layout", type=click.Choice(DATA_LAYOUTS), help="Default: the model's own order."),
+        click.option("--slide", type=int, metavar="N", help="Input 0 is a window in time: take its newest N entries."),
+        click.option("--slide-axis", type=int, metavar="A", help="The time axis. Default: the first longer than 1."),
         click.option("--passes", metavar="A,B,C|none", help="Run exactly these passes; see `mcugen passes`."),
         click.option("--trace-passes", is_flag=True, help="Print each pass's time and what it changed."),
         click.option(

@@ -14,18 +14,22 @@ from mcugen.report.summary import print_heading, print_warnings
 from mcugen.report.terminal import counted, print_facts, progress, warn
 from mcugen.verify.inputs import varied_inputs
 
+_RUNS = 8
+
 
 @commands.command("verify")
 @build_options("host")
 @input_option
-@click.option("--runs", type=click.IntRange(1), default=8, help="How many inputs to generate. Default: 8.")
+@click.option(
+    "--runs", type=click.IntRange(1), help="How many inputs to generate. Default: 8, and two windows more with --slide."
+)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Generate other inputs.")
 @click.option("--on", "place", type=click.Choice(list(PLACES)), help="Run only there. Default: both.")
 @cflags_option
 @timeout_option
 def verify_command(
     input_files: tuple[Path, ...],
-    runs: int,
+    runs: int | None,
     seed: int,
     place: str | None,
     cflags: list[str],
@@ -36,6 +40,7 @@ def verify_command(
     with progress("Compiling the model") as show:
         build = compile_model(**options)
         program = build._program
+        runs = runs or _RUNS + 2 * program.graph.runs_per_window
         inputs = read_runs(build, input_files) if input_files else varied_inputs(program.graph, runs, seed)
         places = [place] if place else list(PLACES) if program.target.board else ["host"]
         result = verify(build, inputs, places, cflags, timeout, show)

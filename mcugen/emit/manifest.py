@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from mcugen.emit.estimate import time_estimate, untuned_warnings
@@ -28,6 +29,7 @@ def manifest(program: Program, name: str, model_sha256: str) -> dict[str, Any]:
         "code_size_estimate": program.code_size,
         **time_estimate(program),
         "runtime_transposes": sum(only_reorders(layer.node) for layer in program.layers),
+        "slide": program.graph.sliding and asdict(program.graph.sliding),
         "warnings": [*program.graph.warnings, *untuned_warnings(program)],
         "layers": list(map(_layer, program.layers)),
     }

@@ -66,6 +66,25 @@ class Port:
     folded_from: str | None = None  # the model's own type, where edge folding changed it
     could_fold: bool = False  # it is float, and only reshapes and transposes keep edge folding from it
 
+    @property
+    def zero(self) -> int:
+        """The stored value that means 0."""
+        return self.quant.zero_point if self.quant and self.node.type.dtype != FLOAT32 else 0
+
+
+@dataclass(frozen=True)
+class Sliding:
+    """Input 0 takes only the newest `hop` entries of the model's window, which has `length` of them on `axis`."""
+
+    hop: int
+    axis: int  # of the model's own input, whatever the port's layout
+    length: int
+    whole_macs: int  # of a run that reuses nothing
+    fewest_macs: int  # of a run that computes nothing twice
+    stop: str | None  # the operator at which reuse ends
+    reason: str | None
+    better_hop: int | None
+
 
 @dataclass(frozen=True, eq=False)
 class State:
@@ -106,6 +125,12 @@ class Graph:
     unused: tuple[Node, ...] = ()  # results that the model computes and nothing reads
     warnings: tuple[str, ...] = ()
     holdings: Mapping[Node, tuple[Holding, ...]] = field(default_factory=dict, repr=False)  # see lineage.py
+    sliding: Sliding | None = None
+
+    @property
+    def runs_per_window(self) -> int:
+        """The runs after which a sliding window holds nothing of what it held before; 0 if there is none."""
+        return -(-self.sliding.length // self.sliding.hop) if self.sliding else 0
 
     @cached_property
     def results(self) -> tuple[Node, ...]:

@@ -1,6 +1,21 @@
 """What the user asks lowering to aim for."""
 
+import math
 from dataclasses import dataclass
+
+from mcugen.errors import BudgetError
+
+# Below these sizes, saving a share of a memory is worth little: no part is chosen for it.
+SMALL_FLASH = 16_384
+SMALL_RAM = 2048
+
+
+class OverBudgetError(BudgetError):
+    """`excess` is the bytes by which the nearest plan misses its limit."""
+
+    def __init__(self, message: str, excess: int = 1) -> None:
+        super().__init__(message)
+        self.excess = excess
 
 
 @dataclass(frozen=True)
@@ -9,6 +24,10 @@ class Tradeoff:
 
     flash: float
     ram: float
+
+    def score(self, cycles: float, flash: int, ram: int) -> float:
+        """Compares programs of different graphs. Less is better."""
+        return math.log(cycles + 1) + self.flash * math.log(flash + SMALL_FLASH) + self.ram * math.log(ram + SMALL_RAM)
 
 
 _TRADEOFFS = {

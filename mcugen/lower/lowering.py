@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from mcugen.errors import BudgetError, ModelError
+from mcugen.errors import ModelError
 from mcugen.ir import Graph
-from mcugen.lower.goal import Goal
+from mcugen.lower.goal import SMALL_FLASH, SMALL_RAM, Goal, OverBudgetError
 from mcugen.lower.placement import Placement
 from mcugen.lower.program import Program
 from mcugen.lower.search import Search, peak
@@ -21,9 +21,6 @@ _FLASH_PRICES = 15  # each is the last one times _FLASH_PRICE_STEP
 _FLASH_PRICE_STEP = 2.5
 _LAYERS_NAMED = 6
 _MOST_RAM = 1 << 30  # the C indexes with int32_t
-# Below these sizes, saving a share of a memory is worth little: no part is chosen for it.
-_SMALL_FLASH = 16_384
-_SMALL_RAM = 2048
 
 
 def lower(graph: Graph, target: Target, goal: Goal) -> Program:
@@ -57,8 +54,8 @@ class _Lowering:
         # Percentages need a size of the model that no choice changes.
         smallest = [min(units, key=lambda unit: unit.flash) for units in self.search.singles]
         cycles = sum(min(unit.cycles for unit in units) for units in self.search.singles)
-        self.flash_price = goal.tradeoff.flash * cycles / (_SMALL_FLASH + sum(unit.flash for unit in smallest))
-        self.ram_price = goal.tradeoff.ram * cycles / (peak(smallest) + (1 if self.thorough else _SMALL_RAM))
+        self.flash_price = goal.tradeoff.flash * cycles / (SMALL_FLASH + sum(unit.flash for unit in smallest))
+        self.ram_price = goal.tradeoff.ram * cycles / (peak(smallest) + (1 if self.thorough else SMALL_RAM))
 
     def run(self) -> Program:
         goal = self.goal
@@ -110,7 +107,7 @@ class _Lowering:
         nearest = min(map(peak, plans)) * 1.25
         yield from (self._program(units) for units in plans if peak(units) <= max(limit, nearest))
 
-    def _over_budget(self, tried: list[Program]) -> BudgetError:
+    def _over_budget(self, tried: list[Program]) -> OverBudgetError:
         goal = self.goal
         fitting = [program for program in tried if goal.max_ram is None or _ram(program) <= goal.max_ram]
         if fitting:
@@ -118,15 +115,17 @@ class _Lowering:
             within = "" if goal.max_ram is None else " within the RAM limit"
             largest = sorted(least.layers, key=lambda layer: -layer.candidate.constant_size)[:_LAYERS_NAMED]
             names = (f"{layer} with {layer.candidate.constant_size:,} bytes" for layer in largest)
-            return BudgetError(
+            return OverBudgetError(
                 f"the model does not fit {goal.max_flash:,} bytes of flash. The least that is possible{within} is "
                 f"{_flash(least):,} ({least.constant_size:,} of constants and about {least.code_size:,} of code). "
-                f"Raise --max-flash, or shrink the largest layers:" + "".join(f"\n  {name}" for name in names)
+                f"Raise --max-flash, or shrink the largest layers:" + "".join(f"\n  {name}" for name in names),
+                _flash(least) - (goal.max_flash or 0),
             )
         least = min(tried, key=_ram)
         at_peak = [least.layers[index] for index in least.peak_layers]
-        return BudgetError(
+        return OverBudgetError(
             f"the model does not fit {goal.max_ram:,} bytes of RAM. The least that is possible is {_ram(least):,} "
             f"({least.arena_size:,} of arena and {least.state_size:,} of state). "
-            f"Raise --max-ram, or shrink the tensors at the peak:" + "".join(f"\n  {layer}" for layer in at_peak)
+            f"Raise --max-ram, or shrink the tensors at the peak:" + "".join(f"\n  {layer}" for layer in at_peak),
+            _ram(least) - (goal.max_ram or 0),
         )

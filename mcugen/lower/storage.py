@@ -75,6 +75,7 @@ class _Assigner:
             elif node.inputs and not self._join_in_place(node):
                 self._compute(node)
         outputs = tuple(self._bind_output(index, port.node) for index, port in enumerate(graph.outputs))
+        self._hasten_state_work(outputs)
         self._commit(list(zip(graph.states, states, strict=True)))
         places = {node: self.place(node) for node in (*graph.nodes, *self.order)}
         return Storage(tuple(self.order), places, outputs, tuple(constants), tuple(states), state_size, self.alignment)
@@ -124,6 +125,21 @@ class _Assigner:
             block = node = self._copy(node)
         self.inside[block] = Address(Space.OUTPUT, 0, index), 0
         return node
+
+    def _hasten_state_work(self, outputs: tuple[Node, ...]) -> None:
+        """The steps that serve only later runs come last in the graph. Run early, they let their inputs die."""
+        needed = {*outputs, *self.graph.unused}
+        for node in reversed((*self.graph.nodes, *outputs)):
+            if node in needed:
+                needed.update(node.inputs)
+        times: dict[Node, int] = {}
+        written: dict[Home, int] = {}
+        for time, node in enumerate(self.order):
+            if node not in needed:
+                time = max(written.get(self.place(source)[0], -1) for source in node.inputs)
+            home, _ = self.place(node)
+            times[node], written[home] = time, max(time, written.get(home, -1))
+        self.order.sort(key=times.__getitem__)
 
     def _commit(self, states: list[tuple[State, Address]]) -> None:
         """Copy each state's next value into place, as soon as it exists and the old one has been read."""

@@ -21,6 +21,7 @@ from mcugen.passes.lookups import FuseLookups
 from mcugen.passes.padding import FoldPadding
 from mcugen.passes.pipeline import Pass, PassContext, check_needs
 from mcugen.passes.slices import FuseSlices
+from mcugen.passes.slide.choose import SlideWindow
 from mcugen.passes.text import change_text
 
 # Channel passes work on the last axis, so they run before the user's layouts apply.
@@ -41,6 +42,7 @@ _DEFAULT_ORDER: tuple[Pass, ...] = (
     ChooseLayouts(),
     PropagateLayouts(),
     AbsorbTransposes(),
+    SlideWindow(),
     FuseCopies(),
     FuseFloatIslands(),
 )

@@ -8,6 +8,7 @@ from typing import ClassVar
 from mcugen.errors import UsageError
 from mcugen.ir import Graph
 from mcugen.passes.layout.desired import DesiredLayouts
+from mcugen.passes.slide.request import SlideRequest
 from mcugen.targets import Target
 
 
@@ -21,6 +22,7 @@ class PassContext:
     input_layout: str | None = None
     output_layout: str | None = None
     fold_through_transposes: bool = False  # and through reshapes
+    slide: SlideRequest | None = None
 
 
 class Pass(ABC):

@@ -9,6 +9,7 @@ import numpy as np
 
 from mcugen.api import Build
 from mcugen.api.check import Checked, NotChecked
+from mcugen.report.sliding import slide_facts
 from mcugen.report.terminal import counted, print_facts, warn
 
 
@@ -56,6 +57,7 @@ def summary_facts(manifest: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             if port["could_fold"]:
                 conversion = "QUANTIZE" if side == "input" else "DEQUANTIZE"
                 yield "", f"stays float, since a transpose or reshape hides its {conversion}: --io integer folds it"
+    yield from slide_facts(manifest)
     transposes = manifest["transposes"]
     yield "Transposes", f"{transposes['model']} in the model, {manifest['runtime_transposes']} at run time"
     for survivor in transposes["survivors"]:

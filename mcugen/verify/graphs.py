@@ -13,6 +13,7 @@ from mcugen.verify.difference import difference
 from mcugen.verify.ports import fold, reorder, unfold
 from mcugen.verify.steps import describe_layer
 from mcugen.verify.tensors import held_tensors
+from mcugen.verify.windows import ModelInputs
 
 
 class GraphJudge:
@@ -22,15 +23,14 @@ class GraphJudge:
         self._layers = {layer.node: layer for layer in program.layers}
         self._held = held_tensors(program.graph, imported)
         originals = dict.fromkeys(tensor.original for tensors in self._held.values() for tensor in tensors)
+        self._model_inputs = ModelInputs(program.graph, imported.graph)
         self._ours = Evaluator(program.graph)
         self._theirs = Evaluator(replace(imported.graph, unused=tuple(originals)))
 
     def follow(self, inputs: Sequence[Array]) -> None:
         """`inputs` suit the generated code's ports. Raises MismatchError, or RunError for an index out of range."""
         ours, theirs = self._ours.graph, self._theirs.graph
-        sides = list(zip(ours.inputs, theirs.inputs, strict=True))
-        model_inputs = [unfold(a, reorder(x, a, b)) for x, (a, b) in zip(inputs, sides, strict=True)]
-        expected = self._theirs.trace(*model_inputs)
+        expected = self._theirs.trace(*self._model_inputs.of(inputs))
 
         def judge(node: Node, operands: Sequence[Array], result: Array) -> Array:
             for tensor in self._held[node]:
@@ -41,7 +41,7 @@ class GraphJudge:
             return result
 
         # At an extreme scale, not every integer comes back from its real value.
-        folded = (reorder(fold(a, x), b, a) for x, (a, b) in zip(model_inputs, sides, strict=True))
+        folded = (fold(port, unfold(port, x)) for x, port in zip(inputs, ours.inputs, strict=True))
         values = self._ours.trace(*folded, watch=judge)
         for index, (a, b) in enumerate(zip(ours.outputs, theirs.outputs, strict=True)):
             if found := _difference(unfold(a, reorder(values[a.node], a, b)), expected[b.node]):

@@ -43,7 +43,7 @@ def refereed(seed, passes):
 
 def test_every_pass_keeps_every_byte_in_the_default_order():
     active = set().union(*(refereed(seed, find_passes(None)) for seed in range(120)))
-    assert active >= set(PASSES) - {"fold-edges", "convert-ports", "fold-constants"}
+    assert active >= set(PASSES) - {"fold-edges", "convert-ports", "fold-constants", "slide-window"}
 
 
 def test_every_pass_keeps_every_byte_in_any_order():

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from ai_edge_litert.schema_py_generated import BuiltinOperator
 
 from support.builder import NONE, RELU
 from support.layouts import TO_NHWC, Exporter
@@ -70,6 +71,10 @@ class RandomGraph(Exporter):
             except UnsuitableError:
                 continue
         self.content = self.finish(*map(self._leave, self._last()))
+
+    @property
+    def has_state(self):
+        return any(code.builtinCode == BuiltinOperator.VAR_HANDLE for code in self.model.operatorCodes)
 
     def pick(self, *options):
         return options[self.choices.integers(len(options))]

@@ -13,6 +13,7 @@ from mcugen.verify.ports import reorder, unfold
 from support.check import STRICT, assert_same, litert, tflm
 from support.random_graphs.graph import RandomGraph
 from support.random_graphs.plans import forced_streams
+from support.windows import whole_windows
 
 TARGETS = ("cortex-m4", "cortex-m55", "cortex-m0plus", "cortex-m3", "host")
 LAYOUTS = (
@@ -42,6 +43,12 @@ def random_options(b, forced):
     return {name: value for name, value in options.items() if value is not None}
 
 
+def _random_slide(b):
+    shape = b.graph.tensors[b.graph.inputs[0]].shape
+    axis = int(np.argmax(shape))
+    return {"slide": min(b.pick(1, 2, 3, 4, 8), shape[axis]), "slide_axis": axis}
+
+
 class Trial:
     """Odd seeds give tall graphs. Without a target, the seed picks one."""
 
@@ -50,6 +57,8 @@ class Trial:
         self.graph = RandomGraph(seed, "tall" if seed % 2 else "tangle", dtype, edges)
         self.seed, self.forced = seed, self.graph.chance(0.7 if seed % 2 else 0.3)  # whether streams are forced
         self.options = {"target": target or TARGETS[seed % len(TARGETS)], **random_options(self.graph, self.forced)}
+        if seed % 4 == 3 and not self.graph.has_state:
+            self.options |= _random_slide(self.graph)
 
     def __str__(self):
         return f"seed {self.seed}{', with forced streams' * self.forced}: {self.options}"
@@ -85,9 +94,12 @@ class Trial:
         """The outputs must be the reference's, and every layer must pass the check on the host."""
         build = self.build
         ours, theirs = build._program.graph, build._imported.graph
-        runs = varied_inputs(ours, _RUNS)
+        runs = varied_inputs(ours, _RUNS + ours.runs_per_window)
         oracle = litert if self.graph.dtype == "uint8" else tflm
-        expected = oracle(self.graph.content, [_as_model(run, ours.inputs, theirs.inputs) for run in runs])
+        model_runs = [_as_model(run, ours.inputs, theirs.inputs) for run in runs]
+        if sliding := ours.sliding:
+            model_runs = whole_windows(model_runs, sliding.length, sliding.axis, theirs.inputs[0].zero)
+        expected = oracle(self.graph.content, model_runs)
         runner = (build.on_qemu if place == "qemu" and build._program.target.board else build.on_host)(cflags=STRICT)
         assert_same([_as_model(each, ours.outputs, theirs.outputs) for each in runner.run_many(runs)], expected, self)
         verdict = check_build(build)

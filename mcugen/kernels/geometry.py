@@ -2,6 +2,7 @@
 
 from dataclasses import astuple, dataclass
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from mcugen.fixedpoint import Ints, ints
 from mcugen.ir import Node, TensorType, row_major_strides
 from mcugen.kernels.candidate import RowReads, Rows
 from mcugen.memory import Overlap
-from mcugen.ops.window import NHWC, Window, WindowOp, reorder
+from mcugen.ops.window import BLOCK_AXES, NHWC, Window, WindowOp, reorder
 
 MOST_TRACED_PIXELS = 1 << 20  # overlaps are worked out pixel by pixel, and no microcontroller holds more
 
@@ -33,6 +34,7 @@ class Image:
     size: Axes
     stride: Axes
     itemsize: int
+    blocks: tuple[int, ...] = (0,)  # where each block of `size.c` channels starts; see WindowOp.output_blocks
 
     @staticmethod
     def of(tensor: TensorType, layout: str = NHWC) -> "Image":
@@ -41,11 +43,20 @@ class Image:
         # An axis of size 1 has no stride of its own, so layouts that differ only there compare equal.
         usual = row_major_strides(size)
         stride = Axes(*(strides[axis] if size[axis] > 1 else usual[axis] for axis in range(4)))
-        return Image(size, stride, tensor.dtype.itemsize)
+        outer = "".join(letter for letter in BLOCK_AXES if letter in layout)
+        steps = zip(
+            reorder(tensor.shape, layout, outer), reorder(row_major_strides(tensor.shape), layout, outer), strict=True
+        )
+        blocks = map(sum, product(*(range(0, count * step, step) for count, step in steps)))
+        return Image(size, stride, tensor.dtype.itemsize, tuple(blocks))
+
+    @property
+    def has_blocks(self) -> bool:
+        return len(self.blocks) > 1
 
     @property
     def is_nhwc(self) -> bool:
-        return self.stride == row_major_strides(self.size)
+        return self.stride == row_major_strides(self.size) and not self.has_blocks
 
     @property
     def byte_stride(self) -> Axes:
@@ -62,14 +73,19 @@ class Image:
 
     @property
     def pixel_stride(self) -> int | None:
-        """The distance from each pixel of an image to the next, if that is the same from row to row."""
+        """The distance from each pixel of an image to the next, if that is the same from row to row.
+
+        An image with blocks is written a row at a time, so there it is the distance within a row.
+        """
+        if self.has_blocks:
+            return self.stride.w
         if self.size.w == 1:
             return self.stride.h
         return self.stride.w if self.size.h == 1 or self.stride.h == self.size.w * self.stride.w else None
 
     def transposed(self) -> "Image":
         size, stride = (axes._replace(h=axes.w, w=axes.h) for axes in (self.size, self.stride))
-        return Image(size, stride, self.itemsize)
+        return Image(size, stride, self.itemsize, self.blocks)
 
     @property
     def row_bytes(self) -> int:

@@ -4,6 +4,7 @@ import importlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import wraps
 from typing import Any, TypeAlias, TypeVar
 
 from mcugen.errors import ModelError
@@ -21,12 +22,19 @@ _KERNELS: dict[Feature, list[tuple[tuple[type[Op], ...], Kernel]]] = defaultdict
 _NOTHING_TO_TUNE = ("copy", "lookup", "gather", "take", "update_slice", "strided_copy", "tables")  # templates
 
 
-def kernel(*ops: type[Op], needs: Feature = Feature.NONE) -> Callable[[K], K]:
-    """Register `function(op, node, target)` for these operators and their subclasses."""
+def kernel(*ops: type[Op], needs: Feature = Feature.NONE, writes_blocks: bool = False) -> Callable[[K], K]:
+    """Register `function(op, node, target)` for these operators and their subclasses.
+
+    Only a kernel that says so gets an operator with `output_blocks`.
+    """
 
     def register(function: K) -> K:
         assert needs in _FAMILIES
-        _KERNELS[needs].append((ops, function))
+
+        def without_blocks(op: Op, node: Node, target: Target) -> Iterable[Candidate]:
+            return () if getattr(op, "output_blocks", ()) else function(op, node, target)
+
+        _KERNELS[needs].append((ops, function if writes_blocks else wraps(function)(without_blocks)))
         return function
 
     return register

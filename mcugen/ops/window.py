@@ -1,5 +1,6 @@
 """What convolutions and pools share: a window that slides over an image, and the image's axis order."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -12,6 +13,7 @@ Pair: TypeAlias = tuple[int, int]  # rows, columns
 
 NHWC = "NHWC"
 NCHW = "NCHW"
+BLOCK_AXES = "PQR"  # the letters of the axes that count blocks of channels
 
 
 def permutation(source: str, wanted: str) -> Shape:
@@ -60,11 +62,21 @@ class Window:
 
 @dataclass(frozen=True, eq=False)
 class WindowOp(Op):
-    """An operator on one image. A layout is any order of the letters NHWC."""
+    """An operator on one image. A layout is any order of the letters NHWC.
+
+    `output_blocks` cuts the result's channels into blocks. Their axes have these sizes, outermost first, and C is then
+    the channel within a block. So NHPWC puts each of P blocks in a row of its own, which is a pixel shuffle.
+    """
 
     window: Window
     input_layout: str = field(default=NHWC, kw_only=True)
     output_layout: str = field(default=NHWC, kw_only=True)
+    output_blocks: Shape = field(default=(), kw_only=True)
+
+    @property
+    def computed_layout(self) -> str:
+        """That of an NHWC result whose channels have been cut into blocks."""
+        return f"NHW{BLOCK_AXES[: len(self.output_blocks)]}C"
 
     def result_pixel(self, image: TensorType) -> TensorType:
         """The type of one output pixel, for an NHWC input."""
@@ -78,9 +90,11 @@ class WindowOp(Op):
         require(image.rank == 4, f"the input {image} does not have 4 axes")
         batch, rows, columns, _ = shape = reorder(image.shape, self.input_layout, NHWC)
         pixel = self.result_pixel(TensorType(shape, image.dtype))
-        result = (batch, *self.window.output_size((rows, columns)), *pixel.shape)
-        return TensorType(reorder(result, NHWC, self.output_layout), pixel.dtype)
+        depth = pixel.count // math.prod(self.output_blocks)
+        result = (batch, *self.window.output_size((rows, columns)), *self.output_blocks, depth)
+        return TensorType(reorder(result, self.computed_layout, self.output_layout), pixel.dtype)
 
     def evaluate(self, *inputs: Array) -> Array:
         result = self.evaluate_nhwc(inputs[0].transpose(permutation(self.input_layout, NHWC)))
-        return result.transpose(permutation(NHWC, self.output_layout))
+        result = result.reshape(*result.shape[:3], *self.output_blocks, -1)
+        return result.transpose(permutation(self.computed_layout, self.output_layout))

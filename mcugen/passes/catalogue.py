@@ -14,6 +14,7 @@ from mcugen.passes.islands import FuseFloatIslands
 from mcugen.passes.layout.absorb import AbsorbTransposes
 from mcugen.passes.layout.choose import ChooseLayouts
 from mcugen.passes.layout.copies import FuseCopies
+from mcugen.passes.layout.pixel_shuffles import FusePixelShuffles
 from mcugen.passes.layout.ports import ConvertPorts
 from mcugen.passes.layout.propagate import EliminateTransposes, PropagateLayouts
 from mcugen.passes.layout.shuffles import PermuteWeights
@@ -43,6 +44,7 @@ _DEFAULT_ORDER: tuple[Pass, ...] = (
     PropagateLayouts(),
     AbsorbTransposes(),
     SlideWindow(),
+    FusePixelShuffles(),
     FuseCopies(),
     FuseFloatIslands(),
 )

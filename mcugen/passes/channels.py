@@ -19,7 +19,7 @@ def channel_count(node: Node) -> int:
 
 
 def has_channels_last(op: Op) -> bool:
-    return not isinstance(op, WindowOp) or op.input_layout[-1] == op.output_layout[-1] == "C"
+    return not isinstance(op, WindowOp) or (op.input_layout[-1] == op.output_layout[-1] == "C" and not op.output_blocks)
 
 
 def mixes_channels(node: Node) -> bool:

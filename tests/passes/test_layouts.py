@@ -219,8 +219,8 @@ def test_the_c_of_every_case_is_exact(target, where):
 
 def test_a_survivor_is_counted_and_explained():
     b = Exporter()
-    y = b.reshape(b.wrapped(b.conv, b.input((1, 3, 6, 8)), 4), (2, 2, 6, 8))
-    build = check(b.finish(b.transpose(y, (2, 0, 3, 1))), on=("numpy",))  # a pixel shuffle
+    y = b.reshape(b.wrapped(b.conv, b.input((1, 3, 6, 8)), 4), (4, 3, 2, 8))
+    build = check(b.finish(b.transpose(y, (2, 0, 3, 1))), on=("numpy",))  # it cuts the rows apart
     assert steps(build) == [FIRST, "Transpose"]
     assert build.manifest["runtime_transposes"] == 1
     assert build.manifest["transposes"]["model"] == 3

@@ -31,6 +31,20 @@ class Exporter(Builder):
         swap[[axis, axis + 1]] = axis + 1, axis
         return self.reshape(self.transpose(self.reshape(x, split), swap.tolist()), x.shape)
 
+    def pixel_shuffle(self, x, rows, columns):
+        """PyTorch's, on an NCHW tensor."""
+        batch, channels, height, width = x.shape
+        split = self.reshape(x, (batch, channels // (rows * columns), rows, columns, height, width))
+        return self.reshape(self.transpose(split, (0, 1, 4, 2, 5, 3)), (batch, -1, height * rows, width * columns))
+
+    def depth_to_space(self, x, block):
+        y = self.like(x, (x.shape[0], x.shape[1] * block, x.shape[2] * block, x.shape[3] // block**2))
+        return self.op("DEPTH_TO_SPACE", [x], y, "DepthToSpaceOptions", blockSize=block)
+
+    def space_to_depth(self, x, block):
+        y = self.like(x, (x.shape[0], x.shape[1] // block, x.shape[2] // block, x.shape[3] * block**2))
+        return self.op("SPACE_TO_DEPTH", [x], y, "SpaceToDepthOptions", blockSize=block)
+
     def sigmoid(self, x):
         return self.op("LOGISTIC", [x], self.tensor(x.shape, "int8", 1 / 256, -128))
 

@@ -7,6 +7,7 @@ import numpy as np
 from mcugen.frontend import import_model, read_model
 from mcugen.ir import Const, Input, Node, TensorType
 from mcugen.ops.elementwise import Elementwise
+from mcugen.ops.linear import Conv2D
 from mcugen.ops.matmul import MatMul
 from mcugen.ops.movement import Reshape
 from mcugen.ops.strided_copy import Access, Block, StridedCopy
@@ -237,6 +238,10 @@ def _variants(b, node):
         for reads, writes in ("NCHW", NHWC), ("NWHC", NHWC), (pick(b, *LAYOUTS), pick(b, "NCHW", *LAYOUTS[1:])):
             image = TensorType(reorder(types[0].shape, NHWC, reads), types[0].dtype)
             yield _alone(replace(op, input_layout=reads, output_layout=writes), image)
+        if isinstance(op, Conv2D) and op.groups == 1:  # pixel shuffles, with four times the channels
+            filters = op.filters.outputs(b.rng.integers(0, op.filters.count, 4 * op.filters.count))
+            layout, blocks = pick(b, ("NHPWC", (2,)), ("NCHPWQ", (2, 2)), ("PNHWC", (4,)))
+            yield _alone(replace(op, filters=filters, output_layout=layout, output_blocks=blocks), *types)
     elif isinstance(op, VectorOp):
         reading = order(types[0].rank)
         yield _alone(replace(op, input_perm=reading, output_perm=order(len(reading))), stored(types[0], reading))

@@ -50,10 +50,10 @@ class _Layer:
 
     @property
     def channels(self) -> int:
-        return self.filters.count // self.groups
+        return self.g.output.size.c // self.groups
 
 
-@kernel(Conv2D, Dense, needs=Feature.DSP)
+@kernel(Conv2D, Dense, needs=Feature.DSP, writes_blocks=True)
 def panel(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate]:
     filters, g = op.filters, Geometry.of(node)
     layer = _Layer(filters, g, op.groups if isinstance(op, Conv2D) else 1)
@@ -94,7 +94,11 @@ def _best_tile(layer: _Layer) -> int:
         return math.ceil(layer.pixels / pixels) * (blocks * block(ACCUMULATORS // pixels) + 1.2 * block(rest))
 
     # Three pixels load the fewest scales, so a narrow loss to another tile is none.
-    tiles = [pixels for pixels in (3, 2, 1) if pixels <= layer.pixels]
+    tiles = [
+        pixels
+        for pixels in (3, 2, 1)
+        if pixels <= (layer.g.output.size.w if layer.g.output.has_blocks else layer.pixels)
+    ]
     return min(tiles, key=lambda pixels: cycles(pixels) * (1.015 if pixels < 3 else 1))
 
 
@@ -125,7 +129,7 @@ def _candidates(
     ahead = 1 if in_place else tile - 1 if layer.pixels % tile else 0
     overlaps = g.overlaps(ahead) if layer.groups == 1 else {}
     padding = layer.filters.input_zero_point if g.clips(0) or g.clips(1) else None
-    images = g.output.size.n * layer.groups
+    images, calls = g.output.size.n * layer.groups, count * len(g.output.blocks)
     gather = (8 if in_place else patch.cycles + 10) + (0 if form else (20 + 4 * count) * layer.channels)
 
     unrolls = dict.fromkeys(min(unroll, spec.quads) for unroll in _UNROLLS[tile == 1 :])
@@ -135,8 +139,11 @@ def _candidates(
         yield Candidate(
             f"smlad {tile}x{spec.block}",
             "dsp/conv",
-            cycles=images * (math.ceil(layer.pixels / tile) * count * routine.call_cycles + layer.pixels * gather + 40),
-            code_size=(16 if in_place else patch.code_size) + (24 if layer.pixels == 1 else 90) + (0 if form else 160),
+            cycles=images * (math.ceil(layer.pixels / tile) * calls * routine.call_cycles + layer.pixels * gather + 40),
+            code_size=(16 if in_place else patch.code_size)
+            + (24 if layer.pixels == 1 else 90)
+            + (0 if form else 160)
+            + 60 * g.output.has_blocks,
             context=context,
             constants=constants,
             routines={"multiply": routine},

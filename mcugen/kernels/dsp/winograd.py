@@ -46,7 +46,7 @@ def _parameter_bytes(form: Form) -> int:
     return 4 * (1 + form.scale_words)
 
 
-@kernel(Conv2D, needs=Feature.DSP)
+@kernel(Conv2D, needs=Feature.DSP, writes_blocks=True)
 def winograd(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
     g, filters = Geometry.of(node), op.filters
     window, depth, size = g.window, g.input.size.c, g.output.size
@@ -71,14 +71,16 @@ def winograd(op: Conv2D, node: Node, target: Target) -> Iterator[Candidate]:
     across, clips = math.ceil(size.w / 2), g.clips(0) or g.clips(1)
     tiles = math.ceil(size.h / 2) * across
     border_tiles = tiles - (len(g.inside(0)) // 2) * (len(g.inside(1)) // 2) if clips else 0
-    per_image = math.ceil(tiles / _TILES) * multiply.call_cycles + tiles * (transform.call_cycles + 30)
+    per_image = math.ceil(tiles / _TILES) * len(g.output.blocks) * multiply.call_cycles + tiles * (
+        transform.call_cycles + 30
+    )
     offsets_at = _POSITIONS * _position_bytes(depth)
     yield Candidate(
         "winograd",
         "dsp/winograd",
         cycles=size.n * (per_image + border_tiles * (300 + 22 * depth)),
-        code_size=420 if clips else 200,
-        context={"g": g, "tiles": _TILES, "offsets_at": offsets_at},
+        code_size=(420 if clips else 200) + 80 * g.output.has_blocks,
+        context={"g": g, "tiles": _TILES, "offsets_at": offsets_at, "block_size": weights.size // len(g.output.blocks)},
         constants={"weights": weights},
         routines={"transform": transform, "multiply": multiply},
         scratch=offsets_at + 4 * _TILES + (_POSITIONS * depth if clips else 0),

@@ -112,7 +112,7 @@ class _Layer:
     def parts(self) -> dict[str, tuple[Group, int]]:
         """The groups of four channels and the rest, each with its count."""
         output, depth = self.geometry.output, self.matrix.shape[1]
-        whole, rest = divmod(self.filters.count // self.groups, WORD_LANES)
+        whole, rest = divmod(output.size.c // self.groups, WORD_LANES)
         shapes = {"main": (WORD_LANES, whole), "rest": (rest, 1)}
         return {
             name: (Group(channels, depth, output.stride.c * output.itemsize, self.requantizer, self.lane), count)
@@ -135,11 +135,11 @@ class _Layer:
     @cached_property
     def packed(self) -> Array:
         """It ends in spare bytes if its last vector of weights could otherwise be read past its end."""
-        channels = np.arange(self.filters.count).reshape(self.groups, -1)
+        channels = np.arange(self.filters.count).reshape(self.groups * len(self.geometry.output.blocks), -1)
         pieces, first = [], 0
         for group, count in self.parts.values():
             chosen = channels[:, first : first + count * group.channels]
-            pieces.append(group.pack(self.matrix, chosen).reshape(self.groups, -1))
+            pieces.append(group.pack(self.matrix, chosen).reshape(len(channels), -1))
             first += count * group.channels
         spare = 0 if group.stored else VECTOR_BYTES - group.tail_bytes
         return np.pad(np.concatenate(pieces, axis=1).ravel(), (0, spare))
@@ -192,8 +192,8 @@ class _Layer:
         return Candidate(
             "helium strip" if strip else "helium direct",
             "helium/convolution",
-            cycles=lines * self.groups * (multiplying + copying),
-            code_size=driver + 22 * len(products),
+            cycles=lines * self.groups * (multiplying * len(self.geometry.output.blocks) + copying),
+            code_size=driver + 22 * len(products) + 60 * self.geometry.output.has_blocks,
             context={
                 "g": self.geometry,
                 "layer": self,
@@ -226,7 +226,7 @@ def linear_candidates(geometry: Geometry, filters: Filters, inputs: DType, group
             yield layer.candidate(width, unroll)
 
 
-@kernel(Conv2D, Dense, needs=Feature.HELIUM)
+@kernel(Conv2D, Dense, needs=Feature.HELIUM, writes_blocks=True)
 def convolution(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate]:
     if not (isinstance(op, Conv2D) and (op.kernel_layout or op.is_depthwise)):
         groups = op.groups if isinstance(op, Conv2D) else 1

@@ -26,7 +26,7 @@ def rescale_constants(rescale: Rescale) -> dict[str, Array]:
     return {"multipliers": rescale.multipliers.astype(np.int32), "shifts": rescale.shifts.astype(np.int8)}
 
 
-@kernel(Conv2D, Dense)
+@kernel(Conv2D, Dense, writes_blocks=True)
 def direct(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate]:
     filters, geometry = op.filters, Geometry.of(node)
     groups, layout = (op.groups, op.kernel_layout or "OHWI") if isinstance(op, Conv2D) else (1, "OHWI")
@@ -34,7 +34,7 @@ def direct(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate
     packed = Image.of(TensorType(weights.shape, weights.dtype), layout.replace("O", "N").replace("I", "C"))
     bias = filters.bias if filters.rescale.wide else wrap32(filters.bias).astype(np.int32)
     # Neighbouring channels are summed together, if they read the same inputs or each has a group of its own.
-    per_group, depth = filters.count // groups, packed.size.c
+    per_group, depth = geometry.output.size.c // groups, packed.size.c
     for lanes in dict.fromkeys((1, largest_divisor(per_group if per_group > 1 else groups, _MOST_LANES))):
         yield Candidate(
             "direct",
@@ -46,7 +46,7 @@ def direct(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate
                 "weights": packed,
                 "groups": groups,
                 "lanes": lanes,
-                "lane_step": depth * geometry.input.stride.c if per_group == 1 else 0,
+                "lane_step": depth * geometry.input.stride.c if per_group == 1 < groups else 0,
                 "sum_bits": 64 if filters.rescale.wide and not sums_fit_a_word(filters.matrix) else 32,
             },
             constants={"weights": weights, "bias": bias, **rescale_constants(filters.rescale)},

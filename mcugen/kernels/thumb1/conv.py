@@ -157,26 +157,31 @@ class _Layer:
 
     def _routines(self, product: _Product, pairs: int, unroll: int) -> dict[str, tuple[Thumb1, float]]:
         """Each with the number of its calls for one image and group."""
-        fours = self.pixels // 4 * (pairs == 2)
+        fours, blocks = self.pixels // 4 * (pairs == 2), len(self.g.output.blocks)
         pack = pack_pair(self.builder, self.patch, pairs, min(unroll, _PACK_UNROLL))
         routines = {"pack": (pack, (self.pixels - self.staged) / 2)}
         if self.staged:
             routines["pack_staged"] = pack_pair(self.builder, self.patch.staged, pairs, _SMALL_UNROLL), self.staged / 2
         if fours:
-            routines["four"] = product.routine(2, unroll, self.pixel_step * self.g.output.itemsize), fours
-        if 4 * fours < self.pixels or (self.rows and self.g.output.size.w % 4):
-            routines["two"] = product.routine(1, _SMALL_UNROLL, None), (self.pixels - 4 * fours + 1) // 2
+            routines["four"] = product.routine(2, unroll, self.pixel_step * self.g.output.itemsize), fours * blocks
+        if 4 * fours < self.pixels or ((self.rows or self.g.output.has_blocks) and self.g.output.size.w % 4):
+            routines["two"] = product.routine(1, _SMALL_UNROLL, None), (self.pixels - 4 * fours + 1) // 2 * blocks
         return routines
 
     def candidate(self, finish: Finish, pairs: int, unroll: int) -> Candidate:
-        g, steps, channels = self.g, self.patch.steps, self.filters.count // self.groups
+        g, steps, channels = self.g, self.patch.steps, self.g.output.size.c // self.groups
         channel_step = g.output.stride.c * g.output.itemsize
         product = _Product(self.builder, finish, channels, steps, pairs * PAIR_BYTES, self.lifted, channel_step)
         routines = self._routines(product, pairs, unroll)
         staging = 50 + 30 * g.window.size[0] + steps * (6 if self._row_copier == "mg_copy_aligned" else 18)
         cycles = sum(routine.call_cycles * calls for routine, calls in routines.values())
         cycles += self.pixels * (12 if self.input_step else 30) + self.staged * staging
-        code_size = (90 if self.input_step else 210) + 350 * bool(self.staged) + 60 * (self.groups > 1)
+        code_size = (
+            (90 if self.input_step else 210)
+            + 350 * bool(self.staged)
+            + 60 * (self.groups > 1)
+            + 100 * g.output.has_blocks
+        )
         ragged = routines["two"][0].call_cycles / 2 if "two" in routines and g.output.size.w % (2 * pairs) else 0
         stage_bytes = self.matrix.shape[1] if self.staged else 0
         return Candidate(
@@ -203,12 +208,13 @@ class _Layer:
         )
 
 
-@kernel(Conv2D, Dense, needs=Feature.THUMB1)
+@kernel(Conv2D, Dense, needs=Feature.THUMB1, writes_blocks=True)
 def paired(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate]:
     pixel_step = Geometry.of(node).output.pixel_stride
     if not can_filter(op, node) or pixel_step is None:
         return
-    if is_one_row(op, node) or (isinstance(op, Conv2D) and can_slide(op, node)):
+    has_blocks = isinstance(op, Conv2D) and op.output_blocks
+    if not has_blocks and (is_one_row(op, node) or (isinstance(op, Conv2D) and can_slide(op, node))):
         return
     layer, finishes = _Layer(op, node, builder_for(target), pixel_step), filter_finishes(op.filters)
     if layer.pixels >= 4:

@@ -1,5 +1,6 @@
 """Lets kernels read and write by strides, in place of a transpose next to them."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from mcugen.ir import Graph, Node, Op, Shape
 from mcugen.ops.linear import Conv2D, Dense, Filters
 from mcugen.ops.matmul import MatMul
 from mcugen.ops.vectors import VectorOp
-from mcugen.ops.window import Window, WindowOp
+from mcugen.ops.window import NHWC, Window, WindowOp
 from mcugen.passes.layout.chains import Chain, Edge, Writer, find_edges, rewrite_chains
 from mcugen.passes.layout.views import Run, View, inverse, permuted
 from mcugen.passes.pipeline import Pass, PassContext
@@ -79,7 +80,7 @@ def _reading(op: Op, operand: Chain, index: int = 0) -> tuple[Op, Chain] | None:
         return _dense_reading(op.filters, operand)
     order = operand.view.memory_order(operand.source.type.shape)
     if order is None or (plain := operand.transposed(order)) is None:
-        return None
+        return _unshuffled_reading(op, operand) if isinstance(op, Conv2D) else None
     if isinstance(op, MatMul):
         perms = list(op.perms)
         perms[index] = permuted(inverse(order), perms[index])
@@ -88,6 +89,43 @@ def _reading(op: Op, operand: Chain, index: int = 0) -> tuple[Op, Chain] | None:
         return replace(op, input_perm=permuted(inverse(order), op.perms(len(order))[0])), plain
     assert isinstance(op, WindowOp)
     return replace(op, input_layout="".join(op.input_layout[axis] for axis in order)), plain
+
+
+def _unshuffled_reading(op: Conv2D, operand: Chain) -> tuple[Op, Chain] | None:
+    """Where blocks of pixels have been moved into the channels, a window of whole blocks reads them in place."""
+    axes, window = operand.view.axes, op.window
+    if axes is None or op.input_layout != NHWC or op.groups > 1 or window.dilation != (1, 1):
+        return None
+    if any(len(runs) > 1 for runs in axes[:3]):
+        return None
+    # Each run of the channels joins the rows (1) or the columns (2), if it lies right inside them, or else stays (3).
+    channels = axes[3]
+    homes = [
+        next((axis for axis in (1, 2) for outer in axes[axis] if outer.stride == run.size * run.stride), 3)
+        for run in channels
+    ]
+    if homes.count(3) > 1:
+        return None
+    if 3 not in homes and 2 in homes:  # longer runs of channels are faster to read
+        homes[homes.index(2)] = 3
+    moved = [[run for run, home in zip(channels, homes, strict=True) if home == axis] for axis in (1, 2, 3)]
+    rows, columns, depth = (math.prod(run.size for run in runs) for runs in moved)
+    if rows * columns == 1:
+        return None
+    weights = op.filters.weights.reshape(op.filters.count, *window.size, *(run.size for run in channels))
+    inner = [[3 + index for index, home in enumerate(homes) if home == axis] for axis in (1, 2, 3)]
+    weights = weights.transpose(0, 1, *inner[0], 2, *inner[1], *inner[2])
+    size, stride, before, after = (
+        (down * rows, across * columns) for down, across in (window.size, window.stride, window.before, window.after)
+    )
+    filters = replace(op.filters, weights=weights.reshape(-1, *size, depth))
+    batch, height, width, _ = operand.view.shape
+    image = View.of(
+        (batch, height * rows, width * columns, depth), (*axes[0], *axes[1], *moved[0], *axes[2], *moved[1], *moved[2])
+    )
+    return _reading(
+        replace(op, window=Window(size, stride, (1, 1), before, after), filters=filters), replace(operand, view=image)
+    )
 
 
 def _dense_reading(filters: Filters, operand: Chain) -> tuple[Op, Chain] | None:

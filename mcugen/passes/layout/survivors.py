@@ -8,7 +8,7 @@ from mcugen.ops.movement import Reshape, Take, Transpose
 from mcugen.passes.layout.desired import DesiredLayouts
 from mcugen.passes.layout.passive import is_passive
 
-_LAYOUT_PASSES = ("propagate-layouts", "permute-weights", "absorb-transposes", "fuse-copies")
+_LAYOUT_PASSES = ("propagate-layouts", "permute-weights", "absorb-transposes", "fuse-pixel-shuffles", "fuse-copies")
 
 
 def only_reorders(node: Node) -> bool:

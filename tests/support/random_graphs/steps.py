@@ -84,6 +84,35 @@ def shuffled_groups(b, x):
     return b.conv(x, 6, groups=second, **_window(b, x))
 
 
+@step(tangle=1.5, tall=0.5, types=INT8)
+def pixel_shuffle(b, x):
+    x = _image(b, x)
+    window, count = _window(b, x), 4 * b.between(1, 3)
+    y = b.weighted("conv", x, count, **window)
+    y = b.pick(b.relu, lambda y: prelu(b, y), lambda y: b.binary("ADD", y, b.conv(x, count, **window)), b.tamed)(y)
+    if b.chance(0.5):
+        return b.depth_to_space(y, 2)
+    # TFLite Micro transposes five axes at most, so the batch joins the rows.
+    batch, rows, columns, _ = y.shape
+    split = b.reshape(y, (batch * rows, columns, count // 4, 2, 2))
+    if b.style == "tangle" and b.chance(0.5):
+        return b.reshape(b.transpose(split, (2, 0, 3, 1, 4)), (1, count // 4, 2 * batch * rows, 2 * columns))
+    return b.reshape(b.transpose(split, (0, 3, 1, 4, 2)), (batch, 2 * rows, 2 * columns, count // 4))
+
+
+@step(tall=0.5, types=INT8)
+def pixel_unshuffle(b, x):
+    x, block = _image(b, x), b.between(2, 3)
+    x = b.pad(x, [[0, 0], [0, -x.shape[1] % block], [-x.shape[2] % block, 0], [0, 0]])
+    return convolution(b, b.space_to_depth(b.pick(b.relu, b.tamed)(x), block))
+
+
+@step(types=INT8)
+def join_then_transpose(b, x):
+    x = _image(b, x)
+    return b.transpose(b.concat([b.relu(x), arithmetic(b, x)], 0), b.order(4))
+
+
 @step(types=INT8)
 def attention(b, x):
     x = _image(b, x)
@@ -254,6 +283,11 @@ def reverse(b, x):
 def pad(b, x):
     amounts = [[b.between(0, 2), b.between(0, 2)] if b.chance(0.4) else [0, 0] for _ in x.shape]
     return b.pad(x, [[0, 0], *amounts[1:]] if b.style == "tall" else amounts)
+
+
+@step(tall=0.5)
+def padded_convolution(b, x):
+    return convolution(b, b.pad(_image(b, x), [[0, 0], *([b.between(0, 2), b.between(0, 2)] for _ in range(3))]))
 
 
 @step(tangle=3, tall=0.5)

@@ -69,7 +69,7 @@ def unsupported(operator: Operator) -> str:
     return _ADVICE.get(operator.name, "this operator is not supported. Replace it with those in docs/operators.md.")
 
 
-class Quantization:
+class QuantizationCheck:
     """Tells a model that lacks full integer quantization from a quantized one with float islands."""
 
     def __init__(self, main: Subgraph) -> None:

@@ -11,7 +11,7 @@ from mcugen.ir import Node, Op
 
 
 @dataclass
-class Context:
+class ImportContext:
     variables: Variables
     run_initializer: Callable[[Call, int], None]  # imports the subgraph with this index
     node_count: int = 0
@@ -39,7 +39,7 @@ class Context:
 
 @dataclass(frozen=True)
 class ContextCall(Call):
-    context: Context = field(kw_only=True)
+    context: ImportContext = field(kw_only=True)
 
     def emit(self, op: Op, *inputs: Node) -> Node:
         self.context.admit(op, inputs)
@@ -49,6 +49,6 @@ class ContextCall(Call):
         return node
 
 
-def context_of(call: Call) -> Context:
+def context_of(call: Call) -> ImportContext:
     assert isinstance(call, ContextCall)
     return call.context

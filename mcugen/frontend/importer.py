@@ -9,10 +9,10 @@ import mcugen.frontend.converters  # noqa: F401 (fills CONVERTERS)
 from mcugen.frontend import blockers, tensors
 from mcugen.frontend.blockers import Blocker
 from mcugen.frontend.call import CONVERTERS, Call, Converter
-from mcugen.frontend.cautions import cautions
-from mcugen.frontend.context import Context, ContextCall
+from mcugen.frontend.context import ContextCall, ImportContext
 from mcugen.frontend.departures import Departure, departure_warnings, find_departures
 from mcugen.frontend.model import DECODE, Model, Operator, Tensor
+from mcugen.frontend.model_warnings import model_warnings
 from mcugen.frontend.per_channel import weight_converter
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.variables import Variables
@@ -39,9 +39,9 @@ class _Importer:
 
     def __init__(self, model: Model) -> None:
         self.model, self.main = model, model.subgraphs[0]
-        self.quantization = blockers.Quantization(self.main)
+        self.quantization = blockers.QuantizationCheck(self.main)
         self.variables = Variables(model)
-        self.context = Context(self.variables, self._run_initializer)
+        self.context = ImportContext(self.variables, self._run_initializer)
         self.initializers = set(range(1, len(model.subgraphs)))  # those that have not run
         self.nodes: dict[Tensor, Node] = {}
         self.blockers: list[Blocker] = []
@@ -59,7 +59,7 @@ class _Importer:
             raise blockers.refusal(self.blockers)
         graph = Graph(inputs, outputs, self.variables.states())
         self.warnings += departure_warnings(self.departures, self.model.has_buffers_by_offset)
-        self.warnings += cautions(graph, self.main, len(self.initializers))
+        self.warnings += model_warnings(graph, self.main, len(self.initializers))
         graph = replace(graph, unused=self._unused(graph), warnings=tuple(self.warnings))
         return Imported(graph, origins, results, self.nodes, tuple(self.departures))
 

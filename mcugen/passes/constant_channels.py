@@ -7,6 +7,7 @@ import numpy as np
 from mcugen.fixedpoint import ints
 from mcugen.ir import Array, Graph, Node, Op
 from mcugen.ops.linear import Conv2D, Dense, Filters
+from mcugen.passes.channel_plan import ChannelPlan, TiedTensors
 from mcugen.passes.channels import (
     MOST_CHANNELS,
     channel_count,
@@ -15,7 +16,6 @@ from mcugen.passes.channels import (
     picked_channels,
     tied_inputs,
 )
-from mcugen.passes.groups import Group, Groups
 from mcugen.passes.pipeline import Pass, PassContext
 from mcugen.passes.ranges import channel_ranges, is_padded, sum_range
 
@@ -39,26 +39,26 @@ class _Pruner:
         self.graph = graph
         self.ranges = channel_ranges(graph)
         self.live = {node: np.full(channel_count(node), graph.is_result(node)) for node in graph.nodes}
-        self.groups = Groups(graph)
+        self.plan = ChannelPlan(graph)
 
     def run(self) -> Graph:
-        needed = {group: np.zeros(group.count, bool) for group in self.groups.all}
+        needed = {tie: np.zeros(tie.count, bool) for tie in self.plan.all}
         for node in reversed(self.graph.nodes):
-            needed[self.groups.of[node]] |= self.live[node]
+            needed[self.plan.of[node]] |= self.live[node]
             if joins_channels(node):
-                # A join is the first of its group, so all that the group needs is known by now.
+                # A join is the first of its tied tensors, so all that they need is known by now.
                 ends = np.cumsum([channel_count(part) for part in node.inputs])
-                for part, its in zip(node.inputs, np.split(needed[self.groups.of[node]], ends), strict=False):
+                for part, its in zip(node.inputs, np.split(needed[self.plan.of[node]], ends), strict=False):
                     self.live[part] |= its
             else:
                 for source in node.inputs:
                     self.live[source] |= self._reads(node, source)
-        for group in self.groups.all:
-            if group.is_made_by_weights:
-                group.channels = self._kept(group, needed[group])
+        for tie in self.plan.all:
+            if tie.is_made_by_weights:
+                tie.channels = self._kept(tie, needed[tie])
         for node in self.graph.nodes:
-            self.groups.follow(node)
-        return self.groups.apply(self._operator, self.live)
+            self.plan.follow(node)
+        return self.plan.apply(self._operator, self.live)
 
     def _is_weighted(self, node: Node) -> bool:
         is_linear = isinstance(node.op, Conv2D | Dense) and has_channels_last(node.op)
@@ -83,14 +83,14 @@ class _Pruner:
             return np.asarray(by_group.any(axis=1).ravel() & ~self._foldable(op, source))
         if (picked := picked_channels(node)) is not None:
             return np.isin(np.arange(channel_count(source)), picked)
-        if node in self.groups.flattening:
+        if node in self.plan.flattening:
             return np.asarray(self.live[node].reshape(-1, channel_count(source)).any(axis=0))
         return self.live[node] if source in tied_inputs(node) else np.array(True)
 
-    def _kept(self, group: Group, needed: Array) -> Array:
-        readers = [user for node in group.members for user in self.graph.users[node] if node not in tied_inputs(user)]
+    def _kept(self, tie: TiedTensors, needed: Array) -> Array:
+        readers = [user for node in tie.members for user in self.graph.users[node] if node not in tied_inputs(user)]
         only_picked = all(picked_channels(reader) is not None for reader in readers)  # then a copy may go
-        granule = _WORD if group.count % _WORD == 0 and not only_picked else 1
+        granule = _WORD if tie.count % _WORD == 0 and not only_picked else 1
         count = int(needed.sum())
         spare = np.flatnonzero(~needed)[: -count % granule if count else granule]
         return np.union1d(np.flatnonzero(needed), spare)

@@ -16,7 +16,7 @@ _CHEAP_FUNCTIONS = ("add", "sub", "mul")
 
 
 class FuseFloatIslands(Pass):
-    """Compute a run of float operators in one loop, from the integers before it to a reduction or integers after it."""
+    """Compute a chain of float operators, with its conversions and a final reduction, in one loop."""
 
     name = "fuse-float-islands"
 

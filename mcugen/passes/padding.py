@@ -10,7 +10,7 @@ from mcugen.ops.linear import Conv2D, Dense
 from mcugen.ops.movement import Pad
 from mcugen.ops.pool import MaxPool2D
 from mcugen.ops.window import NHWC, reorder
-from mcugen.passes.layout.chains import Chain, Writer, rewrite_chains
+from mcugen.passes.layout.chains import Chain, ChainWriter, rewrite_chains
 from mcugen.passes.layout.views import View
 from mcugen.passes.pipeline import Pass, PassContext
 
@@ -24,7 +24,7 @@ class FoldPadding(Pass):
         return rewrite_chains(graph, _fold) if any(isinstance(node.op, Pad) for node in graph.nodes) else graph
 
 
-def _fold(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain | None:
+def _fold(node: Node, operands: Sequence[Chain], writer: ChainWriter) -> Chain | None:
     if not isinstance(op := node.op, Conv2D | MaxPool2D | Dense):
         return None
     (operand,), pads = operands, []

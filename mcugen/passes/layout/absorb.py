@@ -10,8 +10,8 @@ from mcugen.ops.linear import Conv2D, Dense, Filters
 from mcugen.ops.matmul import MatMul
 from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import NHWC, Window, WindowOp
-from mcugen.passes.layout.chains import Chain, Edge, Writer, find_edges, rewrite_chains
-from mcugen.passes.layout.views import Run, View, inverse, permuted
+from mcugen.passes.layout.chains import Chain, ChainWriter, Use, find_uses, rewrite_chains
+from mcugen.passes.layout.views import Loop, View, inverse, permuted
 from mcugen.passes.pipeline import Pass, PassContext
 
 
@@ -22,19 +22,17 @@ class AbsorbTransposes(Pass):
     needs = ("propagate-layouts",)
 
     def run(self, graph: Graph, context: PassContext) -> Graph:
-        edges = list(find_edges(graph))
-        if all(edge.chain.view.is_plain for edge in edges):
+        uses = list(find_uses(graph))
+        if all(use.chain.view.is_plain for use in uses):
             return graph
         # Reading by strides is the cheaper, and serves one reader alone, so only the other readers have a say.
-        demands: dict[Node, list[Edge]] = defaultdict(list)
-        for edge in edges:
-            reader, writes_freely = edge.reader, isinstance(edge.chain.source.op, MatMul | VectorOp)
-            if writes_freely or not (
-                reader and context.layouts.is_flexible(reader) and _reading(reader.op, edge.chain)
-            ):
-                demands[edge.chain.source].append(edge)
+        demands: dict[Node, list[Use]] = defaultdict(list)
+        for use in uses:
+            reader, writes_freely = use.reader, isinstance(use.chain.source.op, MatMul | VectorOp)
+            if writes_freely or not (reader and context.layouts.is_flexible(reader) and _reading(reader.op, use.chain)):
+                demands[use.chain.source].append(use)
 
-        def step(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain | None:
+        def step(node: Node, operands: Sequence[Chain], writer: ChainWriter) -> Chain | None:
             if not context.layouts.is_flexible(node):
                 return None
             op, inputs, perm = node.op, list(operands), _most_wanted(node, demands[node])
@@ -50,12 +48,12 @@ class AbsorbTransposes(Pass):
         return rewrite_chains(graph, step)
 
 
-def _most_wanted(node: Node, edges: Sequence[Edge]) -> Shape | None:
+def _most_wanted(node: Node, uses: Sequence[Use]) -> Shape | None:
     """The transpose of the node's result that spares the most readers a copy."""
     if isinstance(node.op, Dense) and node.type.rank > 4:
         return None
     votes: Counter[Shape | None] = Counter({None: 0})
-    for view in {edge.chain.view.runs: edge.chain.view for edge in edges}.values():
+    for view in {use.chain.view.loops: use.chain.view for use in uses}.values():
         if view.is_plain:
             votes[None] += 1
         elif order := view.inverted(node.type.shape).memory_order(view.shape):
@@ -96,23 +94,23 @@ def _unshuffled_reading(op: Conv2D, operand: Chain) -> tuple[Op, Chain] | None:
     axes, window = operand.view.axes, op.window
     if axes is None or op.input_layout != NHWC or op.groups > 1 or window.dilation != (1, 1):
         return None
-    if any(len(runs) > 1 for runs in axes[:3]):
+    if any(len(loops) > 1 for loops in axes[:3]):
         return None
-    # Each run of the channels joins the rows (1) or the columns (2), if it lies right inside them, or else stays (3).
+    # Each loop of the channels joins the rows (1) or the columns (2), if it lies right inside them, or else stays (3).
     channels = axes[3]
     homes = [
-        next((axis for axis in (1, 2) for outer in axes[axis] if outer.stride == run.size * run.stride), 3)
-        for run in channels
+        next((axis for axis in (1, 2) for outer in axes[axis] if outer.stride == loop.size * loop.stride), 3)
+        for loop in channels
     ]
     if homes.count(3) > 1:
         return None
-    if 3 not in homes and 2 in homes:  # longer runs of channels are faster to read
+    if 3 not in homes and 2 in homes:  # more channels side by side are faster to read
         homes[homes.index(2)] = 3
-    moved = [[run for run, home in zip(channels, homes, strict=True) if home == axis] for axis in (1, 2, 3)]
-    rows, columns, depth = (math.prod(run.size for run in runs) for runs in moved)
+    moved = [[loop for loop, home in zip(channels, homes, strict=True) if home == axis] for axis in (1, 2, 3)]
+    rows, columns, depth = (math.prod(loop.size for loop in loops) for loops in moved)
     if rows * columns == 1:
         return None
-    weights = op.filters.weights.reshape(op.filters.count, *window.size, *(run.size for run in channels))
+    weights = op.filters.weights.reshape(op.filters.count, *window.size, *(loop.size for loop in channels))
     inner = [[3 + index for index, home in enumerate(homes) if home == axis] for axis in (1, 2, 3)]
     weights = weights.transpose(0, 1, *inner[0], 2, *inner[1], *inner[2])
     size, stride, before, after = (
@@ -129,15 +127,15 @@ def _unshuffled_reading(op: Conv2D, operand: Chain) -> tuple[Op, Chain] | None:
 
 
 def _dense_reading(filters: Filters, operand: Chain) -> tuple[Op, Chain] | None:
-    if tidy := operand.view.sorted_last():
-        view, indices = tidy
+    if ordered := operand.view.sorted_last():
+        view, indices = ordered
         return _reading(Dense(filters.inputs(indices.argsort())), replace(operand, view=view))
-    # As a convolution it can step through two runs of rows, as N and W, and two runs of columns, as H and C.
+    # As a convolution it can step through two loops of rows, as N and W, and two loops of columns, as H and C.
     depth = operand.view.shape[-1]
     axes = operand.view.reshaped((operand.source.type.count // depth, depth)).axes
-    if axes is None or any(len(runs) > 2 for runs in axes):
+    if axes is None or any(len(loops) > 2 for loops in axes):
         return None
-    (n, w), (h, c) = ((Run(1, 0), Run(1, 0), *runs)[-2:] for runs in axes)
+    (n, w), (h, c) = ((Loop(1, 0), Loop(1, 0), *loops)[-2:] for loops in axes)
     image = View.of((n.size, h.size, w.size, c.size), (n, h, w, c))
     return _reading(_as_convolution(filters, h.size), replace(operand, view=image))
 

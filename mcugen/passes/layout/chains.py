@@ -1,4 +1,4 @@
-"""Sees each run of reshapes and transposes as one step, and writes it back in a normal form."""
+"""Sees each chain of reshapes and transposes as one step, and writes it back in a normal form."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -44,35 +44,37 @@ class Chain:
         return longer and replace(longer, origins=(*self.origins, *node.origins)[-_MOST_ORIGINS:])
 
 
-class Edge(NamedTuple):
+class Use(NamedTuple):
     """An operand or a result, with the chain that leads to it."""
 
     chain: Chain
     reader: Node | None  # None for a result
 
 
-def is_link(node: Node) -> bool:
+def is_reshape_or_transpose(node: Node) -> bool:
     return isinstance(node.op, Reshape | Transpose)
 
 
 def find_chains(graph: Graph) -> dict[Node, Chain]:
     chains: dict[Node, Chain] = {}
     for node in graph.nodes:
-        longer = is_link(node) and (chains[node.inputs[0]].then(node) or Chain.of(node.inputs[0]).then(node))
+        longer = is_reshape_or_transpose(node) and (
+            chains[node.inputs[0]].then(node) or Chain.of(node.inputs[0]).then(node)
+        )
         chains[node] = longer or Chain.of(node)
     return chains
 
 
-def find_edges(graph: Graph) -> Iterator[Edge]:
+def find_uses(graph: Graph) -> Iterator[Use]:
     """Constants are left out: they take any order at no cost."""
     chains = find_chains(graph)
-    operands = ((source, node) for node in graph.nodes if not is_link(node) for source in node.inputs)
+    operands = ((source, node) for node in graph.nodes if not is_reshape_or_transpose(node) for source in node.inputs)
     for end, reader in (*operands, *((node, None) for node in graph.results)):
         if chains[end].source.constant is None:
-            yield Edge(chains[end], reader)
+            yield Use(chains[end], reader)
 
 
-class Writer:
+class ChainWriter:
     """Turns chains into nodes. Chains that put one source in one order share their copy."""
 
     def __init__(self) -> None:
@@ -82,7 +84,7 @@ class Writer:
     def node(self, chain: Chain) -> Node:
         key = chain.source, chain.view
         if key not in self._nodes:
-            order = chain.source, chain.view.runs
+            order = chain.source, chain.view.loops
             if order not in self._copies:
                 self._copies[order] = _reordered(chain)
             self._nodes[key] = _reshaped(self._copies[order], chain.view.shape, chain)
@@ -97,17 +99,17 @@ class Writer:
         return node if op is node.op and inputs == node.inputs else Node(op, inputs, node.origins)
 
 
-# Given an operator other than a link and its operands in the new graph: its result there, or None to keep it.
-Step: TypeAlias = Callable[[Node, Sequence[Chain], Writer], Chain | None]
+# Given an operator other than a reshape or transpose, and its new operands: its new result, or None to keep it.
+ChainRule: TypeAlias = Callable[[Node, Sequence[Chain], ChainWriter], Chain | None]
 
 
-def rewrite_chains(graph: Graph, step: Step, result: Callable[[Chain, Writer], Chain] | None = None) -> Graph:
+def rewrite_chains(graph: Graph, step: ChainRule, result: Callable[[Chain, ChainWriter], Chain] | None = None) -> Graph:
     """Reshapes and transposes are put off until an operator or a result needs them."""
-    writer = Writer()
+    writer = ChainWriter()
     held: dict[Node, Chain] = {}
     for node in graph.nodes:
         operands = [held[source] for source in node.inputs]
-        if is_link(node):
+        if is_reshape_or_transpose(node):
             chain = operands[0].then(node) or Chain.of(writer.node(operands[0])).then(node)
         else:
             chain = step(node, operands, writer)
@@ -122,7 +124,9 @@ def rewrite_chains(graph: Graph, step: Step, result: Callable[[Chain, Writer], C
         for node, chain in held.items()
         if not chain.view.is_plain or chain.source.type != node.type
     }
-    return pass_through(inherit(with_ends(graph, lambda source: source, written), heirs, moves), is_link)
+    return pass_through(
+        inherit(with_ends(graph, lambda source: source, written), heirs, moves), is_reshape_or_transpose
+    )
 
 
 def _emit(op: Op, source: Node, chain: Chain) -> Node:
@@ -141,5 +145,5 @@ def _reordered(chain: Chain) -> Node:
         return source
     shape, order = view.shape, view.memory_order(source.type.shape)
     if order is None:
-        shape, order = tuple(run.size for run in view.runs), view.run_order
+        shape, order = tuple(loop.size for loop in view.loops), view.loop_order
     return _emit(Transpose(inverse(order)), _reshaped(source, permuted(shape, order), chain), chain)

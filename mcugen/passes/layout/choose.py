@@ -6,7 +6,7 @@ from dataclasses import replace
 from mcugen.ir import Graph, Node
 from mcugen.ops.linear import Conv2D
 from mcugen.ops.window import WindowOp, permutation
-from mcugen.passes.layout.chains import Chain, Writer, rewrite_chains
+from mcugen.passes.layout.chains import Chain, ChainWriter, rewrite_chains
 from mcugen.passes.layout.desired import Layout
 from mcugen.passes.pipeline import Pass, PassContext
 
@@ -26,7 +26,7 @@ class ChooseLayouts(Pass):
             node: layout for node in graph.nodes if (layout := context.layouts.of(node)) and not _has(node, layout)
         }
 
-        def step(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain | None:
+        def step(node: Node, operands: Sequence[Chain], writer: ChainWriter) -> Chain | None:
             if node not in changes or not isinstance(old := node.op, WindowOp):
                 return None
             data, kernel = changes[node]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from mcugen.ir import Graph, Node, Shape, row_major_strides
 from mcugen.ops.movement import Concat, Slice
 from mcugen.ops.strided_copy import Access, Block, StridedCopy
-from mcugen.passes.layout.chains import Chain, Writer, find_edges, rewrite_chains
-from mcugen.passes.layout.views import Run, View
+from mcugen.passes.layout.chains import Chain, ChainWriter, find_uses, rewrite_chains
+from mcugen.passes.layout.views import Loop, View
 from mcugen.passes.pipeline import Pass, PassContext
 
 
@@ -21,12 +21,12 @@ class FuseCopies(Pass):
 
     def run(self, graph: Graph, context: PassContext) -> Graph:
         reads: dict[Node, dict[object, Chain]] = defaultdict(dict)
-        for chain, _ in find_edges(graph):
-            reads[chain.source][chain.view.runs] = chain
+        for chain, _ in find_uses(graph):
+            reads[chain.source][chain.view.loops] = chain
         if all(chain.view.is_plain for chains in reads.values() for chain in chains.values()):
             return graph
 
-        def step(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain | None:
+        def step(node: Node, operands: Sequence[Chain], writer: ChainWriter) -> Chain | None:
             if not isinstance(node.op, Slice | Concat):
                 return None
             # It can write another order only if all its readers want that one.
@@ -69,7 +69,7 @@ def _copies(node: Node) -> bool:
     for part, boxes in zip(node.inputs, _boxes(node), strict=True):
         for tensor, box in zip((part, node), boxes, strict=True):
             access = _access(View.plain(tensor.type.shape), box)
-            if access and [run.stride for run in View.of((), access[1]).runs] not in ([], [1]):
+            if access and [loop.stride for loop in View.of((), access[1]).loops] not in ([], [1]):
                 return True
     return False
 
@@ -88,38 +88,38 @@ def _strided_copy(node: Node, operands: Sequence[Chain], after: Chain) -> Stride
     for operand, (read, written) in zip(operands, _boxes(node), strict=True):
         source, target = _access(operand.view, read), _access(after.view.inverted(node.type.shape), written)
         # Both sides must run in the same loops.
-        axes = View.of(tuple(run.size for run in target[1]), source[1]).axes if source and target else None
+        axes = View.of(tuple(loop.size for loop in target[1]), source[1]).axes if source and target else None
         if not source or not target or axes is None:
             return None
-        loops = [
-            (run.size, run.stride, whole.stride * step)
-            for whole, runs in zip(target[1], axes, strict=True)
-            for run, step in zip(runs, row_major_strides(tuple(run.size for run in runs)), strict=True)
+        nest = [
+            (loop.size, loop.stride, whole.stride * step)
+            for whole, loops in zip(target[1], axes, strict=True)
+            for loop, step in zip(loops, row_major_strides(tuple(loop.size for loop in loops)), strict=True)
         ]
-        shape, reading, writing = zip(*(loops or [(1, 0, 0)]), strict=True)
+        shape, reading, writing = zip(*(nest or [(1, 0, 0)]), strict=True)
         blocks.append(Block(shape, Access(source[0], reading), Access(target[0], writing)))
     return StridedCopy(after.view.shape, tuple(blocks))
 
 
-def _access(view: View, box: _Box) -> tuple[int, list[Run]] | None:
+def _access(view: View, box: _Box) -> tuple[int, list[Loop]] | None:
     """The first position and the loops that visit a box of the view, if loops can."""
     if view.axes is None:
         return None
     offset = 0
-    loops: list[Run] = []
-    for runs, start, step, count in zip(view.axes, *box, strict=True):
-        if len(runs) <= 1:
-            stride = runs[0].stride if runs else 0
+    nest: list[Loop] = []
+    for loops, start, step, count in zip(view.axes, *box, strict=True):
+        if len(loops) <= 1:
+            stride = loops[0].stride if loops else 0
             offset += start * stride
-            loops.append(Run(count, step * stride))
+            nest.append(Loop(count, step * stride))
             continue
-        end = len(loops)
-        for run in reversed(runs):
-            start, place = divmod(start, run.size)
-            taken = min(count, run.size)
-            if (step != 1 and count > 1) or place + taken > run.size or count % taken:
+        end = len(nest)
+        for loop in reversed(loops):
+            start, place = divmod(start, loop.size)
+            taken = min(count, loop.size)
+            if (step != 1 and count > 1) or place + taken > loop.size or count % taken:
                 return None
-            offset += place * run.stride
-            loops.insert(end, Run(taken, run.stride))
+            offset += place * loop.stride
+            nest.insert(end, Loop(taken, loop.stride))
             count //= taken
-    return offset, loops
+    return offset, nest

@@ -13,9 +13,9 @@ from mcugen.ir import Array, Graph, Node, Shape, row_major_strides
 from mcugen.ops.elementwise import Elementwise
 from mcugen.ops.linear import Conv2D
 from mcugen.ops.window import BLOCK_AXES
-from mcugen.passes.layout.chains import Chain, Writer, find_edges, rewrite_chains
+from mcugen.passes.layout.chains import Chain, ChainWriter, find_uses, rewrite_chains
 from mcugen.passes.layout.desired import DesiredLayouts
-from mcugen.passes.layout.views import Run, View, inverse, permuted
+from mcugen.passes.layout.views import Loop, View, inverse, permuted
 from mcugen.passes.pipeline import Pass, PassContext
 
 
@@ -27,15 +27,15 @@ class FusePixelShuffles(Pass):
 
     def run(self, graph: Graph, context: PassContext) -> Graph:
         orders: dict[Node, dict[object, View]] = defaultdict(dict)
-        for chain, _ in find_edges(graph):
-            orders[chain.source][chain.view.runs] = chain.view
+        for chain, _ in find_uses(graph):
+            orders[chain.source][chain.view.loops] = chain.view
         plans: dict[Node, _Plan] = {}
         for node, views in orders.items():
             view, *others = views.values()
             if not others and not view.is_plain:
                 plans |= _plan_region(node, view, graph, context.layouts)
 
-        def step(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain | None:
+        def step(node: Node, operands: Sequence[Chain], writer: ChainWriter) -> Chain | None:
             if node not in plans:
                 return None
             order, op = plans[node]
@@ -48,31 +48,31 @@ class FusePixelShuffles(Pass):
 
 
 class _Order(NamedTuple):
-    """A transpose of a tensor whose axes have been cut up. Each part is a run within one axis, outermost first."""
+    """A transpose of a tensor whose axes have been cut up. Each part is a loop within one axis, outermost first."""
 
-    parts: tuple[tuple[int, Run], ...]  # the axis, and the run in steps of that axis
+    parts: tuple[tuple[int, Loop], ...]  # the axis, and the loop in steps of that axis
 
     @staticmethod
     def of(view: View, shape: Shape) -> "_Order | None":
-        pieces = view.reshaped(tuple(run.size for run in view.runs)).pieces(shape)
+        pieces = view.reshaped(tuple(loop.size for loop in view.loops)).pieces(shape)
         if pieces is None:
             return None
         starts = sorted([math.prod(shape), *(piece.stride for piece in pieces)])
         sizes = {start: end // start for start, end in pairwise(starts)}
         strides = row_major_strides(shape)
-        return _Order(tuple((axis, Run(sizes[stride], stride // strides[axis])) for stride, axis, _ in pieces))
+        return _Order(tuple((axis, Loop(sizes[stride], stride // strides[axis])) for stride, axis, _ in pieces))
 
     def view(self, shape: Shape) -> View:
         """Of a tensor of the whole shape, or of one that broadcasts to it."""
         strides = row_major_strides(shape)
-        runs = [Run(run.size if shape[axis] > 1 else 1, run.stride * strides[axis]) for axis, run in self.parts]
-        return View.of(tuple(run.size for run in runs), runs)
+        loops = [Loop(loop.size if shape[axis] > 1 else 1, loop.stride * strides[axis]) for axis, loop in self.parts]
+        return View.of(tuple(loop.size for loop in loops), loops)
 
-    def applied(self, operand: Chain, writer: Writer) -> Chain:
+    def applied(self, operand: Chain, writer: ChainWriter) -> Chain:
         view = self.view(operand.view.shape)
-        sizes = tuple(run.size for run in view.runs)
-        as_stored = operand.reshaped(permuted(sizes, view.run_order))
-        return writer.transposed(as_stored, inverse(view.run_order)).reshaped(view.shape)
+        sizes = tuple(loop.size for loop in view.loops)
+        as_stored = operand.reshaped(permuted(sizes, view.loop_order))
+        return writer.transposed(as_stored, inverse(view.loop_order)).reshaped(view.shape)
 
 
 class _Plan(NamedTuple):
@@ -109,10 +109,10 @@ def _writing(op: Conv2D, order: _Order) -> Conv2D | None:
     letters: list[str] = []
     channel_axes: dict[int, Array] = {}  # by place in the layout: how far each step along it goes in the old channels
     for letter, parts in groupby(order.parts, lambda part: op.output_layout[part[0]]):
-        runs = [run for _, run in parts]
+        loops = [loop for _, loop in parts]
         if letter == "C":
-            channel_axes[len(letters)] = _positions([np.arange(run.size) * run.stride for run in runs])
-        elif letter in letters or len(runs) > 1:
+            channel_axes[len(letters)] = _positions([np.arange(loop.size) * loop.stride for loop in loops])
+        elif letter in letters or len(loops) > 1:
             return None
         letters.append(letter)
     if not 0 < len(channel_axes) <= len(BLOCK_AXES) + 1:

@@ -7,8 +7,8 @@ from mcugen.errors import UsageError
 from mcugen.ir import Graph, Input, Node, Port, Shape, TensorType, rewrite
 from mcugen.ops.movement import Transpose
 from mcugen.ops.window import NCHW, NHWC, WindowOp, permutation, reorder
-from mcugen.passes.layout.chains import find_chains, find_edges, is_link
-from mcugen.passes.layout.passive import is_passive
+from mcugen.passes.layout.agnostic import is_layout_agnostic
+from mcugen.passes.layout.chains import find_chains, find_uses, is_reshape_or_transpose
 from mcugen.passes.partition import Partition
 from mcugen.passes.pipeline import Pass, PassContext
 
@@ -22,7 +22,7 @@ def label_ports(graph: Graph) -> Graph:
     if not named:
         return graph
     facts: list[tuple[object, str]] = list(named)
-    for chain, reader in find_edges(graph):
+    for chain, reader in find_uses(graph):
         end: object = reader
         if reader is None or isinstance(reader.op, WindowOp):
             end = chain.source, chain.view
@@ -42,7 +42,7 @@ def label_ports(graph: Graph) -> Graph:
 
     def label(port: Port) -> Port:
         chain = chains[port.node]
-        tensor = (chain.source, chain.view) if is_link(port.node) else port.node
+        tensor = (chain.source, chain.view) if is_reshape_or_transpose(port.node) else port.node
         found = [letters[axes.leader((tensor, axis))] for axis in range(port.node.type.rank)]
         return replace(port, layout=_order(port.node.type.shape, found))
 
@@ -50,7 +50,7 @@ def label_ports(graph: Graph) -> Graph:
 
 
 def _keeps_axes(node: Node) -> bool:
-    return is_passive(node) or [source.type.rank for source in node.inputs] == [node.type.rank]
+    return is_layout_agnostic(node) or [source.type.rank for source in node.inputs] == [node.type.rank]
 
 
 def _order(shape: Shape, found: list[set[str]]) -> str | None:

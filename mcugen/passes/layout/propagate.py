@@ -1,7 +1,7 @@
-"""Chooses the axis order of passive operators, for a whole region of them at once.
+"""Chooses the axis order of layout-agnostic operators, for a whole region of them at once.
 
 Pushing transposes along node by node gets stuck at forks. Here, axes that are the same axis of the data get one label,
-across any transposes between them. Everything round the region then wishes for some order of labels, and the wishes
+across any transposes between them. Everything round the region then prefers some order of labels, and the preferences
 that would move the most bytes win.
 """
 
@@ -14,9 +14,9 @@ from mcugen.ir import Graph, Node, Shape
 from mcugen.ops.elementwise import Elementwise
 from mcugen.ops.linear import Dense
 from mcugen.ops.movement import Reshape
-from mcugen.passes.layout.chains import Chain, Edge, Writer, find_edges, rewrite_chains
+from mcugen.passes.layout.agnostic import following, is_layout_agnostic, nearest_exact
+from mcugen.passes.layout.chains import Chain, ChainWriter, Use, find_uses, rewrite_chains
 from mcugen.passes.layout.desired import DesiredLayouts
-from mcugen.passes.layout.passive import following, is_passive, nearest_exact
 from mcugen.passes.layout.views import Piece
 from mcugen.passes.partition import Partition
 from mcugen.passes.pipeline import Pass, PassContext
@@ -32,17 +32,17 @@ class Cost(NamedTuple):
 
 
 class _Link(NamedTuple):
-    """An edge with a passive operator on one side at least."""
+    """A use with a layout-agnostic operator on one side at least."""
 
     chain: Chain
-    source: Node | None  # None where that side is not passive
+    source: Node | None  # None where that side is not layout-agnostic
     reader: Node | None
     pieces: list[Piece]
     cost: Cost  # where the two sides differ in order
 
 
 class EliminateTransposes(Pass):
-    """Reduce each run of reshapes and transposes to at most one transpose, and to none where no element moves."""
+    """Reduce each chain of reshapes and transposes to at most one transpose, and to none where no element moves."""
 
     name = "eliminate-transposes"
 
@@ -57,31 +57,31 @@ class PropagateLayouts(Pass):
     needs = ("fold-constants",)
 
     def run(self, graph: Graph, context: PassContext) -> Graph:
-        edges = list(find_edges(graph))
-        if all(edge.chain.view.is_plain for edge in edges):
+        uses = list(find_uses(graph))
+        if all(use.chain.view.is_plain for use in uses):
             return graph
-        perms = _choose(graph, list(_links(graph, edges, context.layouts)))
+        perms = _choose(graph, list(_links(graph, uses, context.layouts)))
 
-        def step(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain | None:
+        def step(node: Node, operands: Sequence[Chain], writer: ChainWriter) -> Chain | None:
             if (perm := perms.get(node)) is None:
                 return None
-            turned = [writer.transposed(operand, perm) for operand in operands]
-            return Chain.undoing(writer.apply(node, following(node.op, perm), turned), perm)
+            transposed = [writer.transposed(operand, perm) for operand in operands]
+            return Chain.undoing(writer.apply(node, following(node.op, perm), transposed), perm)
 
         return rewrite_chains(graph, step)
 
 
-def _links(graph: Graph, edges: Iterable[Edge], layouts: DesiredLayouts) -> Iterator[_Link]:
+def _links(graph: Graph, uses: Iterable[Use], layouts: DesiredLayouts) -> Iterator[_Link]:
     indifferent = _indifferent(graph)
-    for chain, reader in edges:
+    for chain, reader in uses:
         ends = chain.source, reader
-        source, passive_reader = (node if node and is_passive(node) else None for node in ends)
-        if not (source or passive_reader) or reader in indifferent or _is_one_row(chain.source):
+        source, agnostic_reader = (node if node and is_layout_agnostic(node) else None for node in ends)
+        if not (source or agnostic_reader) or reader in indifferent or _is_one_row(chain.source):
             continue
         size = chain.source.type.nbytes
         cost = Cost(strided=size) if any(node and layouts.is_flexible(node) for node in ends) else Cost(copied=size)
         pieces = chain.view.pieces(chain.source.type.shape)
-        yield _Link(chain, source, passive_reader, pieces or [], cost)
+        yield _Link(chain, source, agnostic_reader, pieces or [], cost)
 
 
 def _is_one_row(node: Node) -> bool:
@@ -101,20 +101,20 @@ def _indifferent(graph: Graph) -> set[Node]:
 
 
 def _choose(graph: Graph, links: Sequence[_Link]) -> dict[Node, Shape]:
-    """The transpose of each passive operator that changes."""
+    """The transpose of each layout-agnostic operator that changes."""
     labels: Partition[Axis] = Partition()
-    wishes = [(axes, link.cost) for link in links for axes in _wishes(link, labels)]
+    preferences = [(axes, link.cost) for link in links for axes in _preferences(link, labels)]
     costs: dict[tuple[Axis, ...], list[Cost]] = defaultdict(list)
-    for axes, cost in wishes:
+    for axes, cost in preferences:
         costs[tuple(map(labels.leader, axes))].append(cost)
     order = _Precedence()
-    for wish in sorted(costs, key=lambda wish: _total(costs[wish]), reverse=True):
-        order.grant(wish)
+    for preference in sorted(costs, key=lambda preference: _total(costs[preference]), reverse=True):
+        order.grant(preference)
 
-    perms = {node: nearest_exact(node, order.arrange(node, labels)) for node in filter(is_passive, graph.nodes)}
+    perms = {node: nearest_exact(node, order.arrange(node, labels)) for node in filter(is_layout_agnostic, graph.nodes)}
     perms = {node: perm for node, perm in perms.items() if perm != tuple(sorted(perm))}
 
-    # Wishes only approximate the cost, so each region must show that it gains.
+    # Preferences only approximate the cost, so each region must show that it gains.
     regions: Partition[Node | None] = Partition(
         (link.source, link.reader) for link in links if link.source and link.reader
     )
@@ -125,8 +125,8 @@ def _choose(graph: Graph, links: Sequence[_Link]) -> dict[Node, Shape]:
     return {node: perm for node, perm in perms.items() if regions.leader(node) in gains}
 
 
-def _wishes(link: _Link, labels: Partition[Axis]) -> Iterator[list[Axis]]:
-    """The orders of axes that make the link free. Between two passive operators it also joins their labels."""
+def _preferences(link: _Link, labels: Partition[Axis]) -> Iterator[list[Axis]]:
+    """The orders of axes that make the link free. Between two agnostic operators it also joins their labels."""
     blocks = [link.pieces]
     if link.source and link.reader:
         # A reshape may merge or split axes. They then move as a block, under the label of the outermost.
@@ -150,8 +150,8 @@ class _Precedence:
     def __init__(self) -> None:
         self._pairs: set[tuple[Axis, Axis]] = set()
 
-    def grant(self, wish: Sequence[Axis]) -> None:
-        pairs = [(outer, inner) for outer, inner in combinations(wish, 2) if outer != inner]
+    def grant(self, preference: Sequence[Axis]) -> None:
+        pairs = [(outer, inner) for outer, inner in combinations(preference, 2) if outer != inner]
         if not any((inner, outer) in self._pairs for outer, inner in pairs):
             self._pairs.update(pairs)
 
@@ -183,7 +183,7 @@ def _cost(links: Iterable[_Link], perms: Mapping[Node, Shape]) -> Cost:
         stored = sorted(link.pieces, key=lambda piece: (place(link.source, piece.source_axis), -piece.stride))
         read = sorted(link.pieces, key=lambda piece: place(link.reader, piece.axis))
         # Without pieces, only the orders that the two sides have now are known to fit.
-        turned = link.source in perms or link.reader in perms
-        if stored != read or (not link.pieces and turned):
+        transposed = link.source in perms or link.reader in perms
+        if stored != read or (not link.pieces and transposed):
             moves[link.chain.source, tuple(piece.stride for piece in read), link.cost] = link.cost
     return _total(moves.values())

@@ -8,9 +8,9 @@ import numpy as np
 
 from mcugen.ir import Array, Graph, Node
 from mcugen.ops.movement import Take
+from mcugen.passes.channel_plan import ChannelPlan
 from mcugen.passes.channels import MOST_CHANNELS, channel_count, picked_channels
-from mcugen.passes.groups import Groups
-from mcugen.passes.layout.chains import Chain, Writer, rewrite_chains
+from mcugen.passes.layout.chains import Chain, ChainWriter, rewrite_chains
 from mcugen.passes.layout.grouped import interleaved_reading
 from mcugen.passes.layout.views import View
 from mcugen.passes.pipeline import Pass, PassContext
@@ -25,12 +25,12 @@ class PermuteWeights(Pass):
     def run(self, graph: Graph, context: PassContext) -> Graph:
         for split in (_at_reader, _at_source):
             # A Take that stayed would cost more than its transpose did, so try all, and make only those that go.
-            trial = _Exposer(split)
-            groups = _ordered(trial.run(graph))
-            staying = {index for index, take in trial.takes.items() if not _vanishes(take, groups)}
+            trial = _TakeExtractor(split)
+            plan = _ordered(trial.run(graph))
+            staying = {index for index, take in trial.takes.items() if not _vanishes(take, plan)}
             if staying:
-                groups = _ordered(_Exposer(split, staying).run(graph))
-            graph = groups.apply()
+                plan = _ordered(_TakeExtractor(split, staying).run(graph))
+            graph = plan.apply()
         return graph
 
 
@@ -43,16 +43,16 @@ class _Split(NamedTuple):
 
 
 def _at_reader(chain: Chain) -> _Split | None:
-    tidy = chain.view.sorted_last()
-    return tidy and _Split(replace(chain, view=tidy[0]), tidy[1], View.plain(chain.view.shape))
+    ordered = chain.view.sorted_last()
+    return ordered and _Split(replace(chain, view=ordered[0]), ordered[1], View.plain(chain.view.shape))
 
 
 def _at_source(chain: Chain) -> _Split | None:
-    tidy = chain.view.inverted(chain.source.type.shape).sorted_last()
-    return tidy and _Split(Chain.of(chain.source), tidy[1].argsort(), tidy[0].inverted(chain.view.shape))
+    ordered = chain.view.inverted(chain.source.type.shape).sorted_last()
+    return ordered and _Split(Chain.of(chain.source), ordered[1].argsort(), ordered[0].inverted(chain.view.shape))
 
 
-class _Exposer:
+class _TakeExtractor:
     """Writes the part of each chain that reorders channels as a Take. They are numbered as they are met."""
 
     def __init__(self, split: Callable[[Chain], _Split | None], skipped: Container[int] = ()) -> None:
@@ -62,13 +62,13 @@ class _Exposer:
         self._made: dict[Chain, Chain] = {}
 
     def run(self, graph: Graph) -> Graph:
-        def step(node: Node, operands: Sequence[Chain], writer: Writer) -> Chain:
-            return Chain.of(writer.apply(node, node.op, [self._exposed(operand, writer) for operand in operands]))
+        def step(node: Node, operands: Sequence[Chain], writer: ChainWriter) -> Chain:
+            return Chain.of(writer.apply(node, node.op, [self._extracted(operand, writer) for operand in operands]))
 
-        exposed = rewrite_chains(graph, step, self._exposed)
-        return exposed if self.takes else graph
+        extracted = rewrite_chains(graph, step, self._extracted)
+        return extracted if self.takes else graph
 
-    def _exposed(self, chain: Chain, writer: Writer) -> Chain:
+    def _extracted(self, chain: Chain, writer: ChainWriter) -> Chain:
         if chain not in self._made:
             self._made[chain] = chain
             is_due = not chain.view.is_plain and chain.source.constant is None
@@ -83,27 +83,27 @@ class _Exposer:
         return self._made[chain]
 
 
-def _ordered(graph: Graph) -> Groups:
+def _ordered(graph: Graph) -> ChannelPlan:
     """Orders channels so that each pick reads upwards. One that picks them all then does nothing."""
-    groups = Groups(graph)
+    plan = ChannelPlan(graph)
     for node in graph.nodes:
-        groups.follow(node)
+        plan.follow(node)
         if (picked := picked_channels(node)) is None:
             continue
-        own, source = groups.of[node], groups.of[node.inputs[0]]
+        own, source = plan.of[node], plan.of[node.inputs[0]]
         if own.is_free and own.channels is None and own is not source:
-            own.channels = groups.channels(node.inputs[0]).argsort()[picked].argsort(kind="stable")
+            own.channels = plan.channels(node.inputs[0]).argsort()[picked].argsort(kind="stable")
         elif source.channels is None and own is not source and source.is_made_by_weights:
-            wanted = picked[groups.channels(node)].tolist()
+            wanted = picked[plan.channels(node)].tolist()
             if (np.diff(wanted) != 1).any():
                 source.channels = np.array(list(dict.fromkeys([*wanted, *range(source.count)])))
         elif own.channels is None and own is not source and own.grouped_readers:
-            order = groups.channels(node.inputs[0]).argsort()[picked].argsort(kind="stable")
+            order = plan.channels(node.inputs[0]).argsort()[picked].argsort(kind="stable")
             own.channels = order if all(interleaved_reading(user, order) for user in own.grouped_readers) else None
-        groups.channels(node)
-    return groups
+        plan.channels(node)
+    return plan
 
 
-def _vanishes(take: Node, groups: Groups) -> bool:
+def _vanishes(take: Node, plan: ChannelPlan) -> bool:
     picked = picked_channels(take)
-    return picked is not None and np.array_equal(picked[groups.channels(take)], groups.channels(take.inputs[0]))
+    return picked is not None and np.array_equal(picked[plan.channels(take)], plan.channels(take.inputs[0]))

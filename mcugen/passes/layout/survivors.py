@@ -6,7 +6,6 @@ from mcugen.ir import Graph, Input, Node
 from mcugen.ops.linear import Conv2D
 from mcugen.ops.movement import Reshape, Take, Transpose
 from mcugen.passes.layout.desired import DesiredLayouts
-from mcugen.passes.layout.passive import is_passive
 
 _LAYOUT_PASSES = ("propagate-layouts", "permute-weights", "absorb-transposes", "fuse-pixel-shuffles", "fuse-copies")
 
@@ -50,4 +49,6 @@ def _describe(node: Node | None, layouts: DesiredLayouts, verb: str) -> str:
         return f"{name} (its groups fix the order of channels)"
     if layouts.is_flexible(node):
         return f"{name} (it cannot {verb} this order as well)"
-    return f"{name} ({'its neighbours need its order' if is_passive(node) else f'it can {verb} only one order'})"
+    return (
+        f"{name} ({'its neighbours need its order' if is_layout_agnostic(node) else f'it can {verb} only one order'})"
+    )

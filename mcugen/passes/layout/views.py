@@ -1,4 +1,4 @@
-"""The algebra of reshapes and transposes: any run of them reads its source in a few nested strides."""
+"""The algebra of reshapes and transposes: any chain of them reads its source in a few nested strides."""
 
 import math
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ import numpy as np
 from mcugen.ir import Array, Shape, row_major_strides
 
 
-class Run(NamedTuple):
+class Loop(NamedTuple):
     """One loop over the source."""
 
     size: int
@@ -19,7 +19,7 @@ class Run(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """A run that lies within one axis of the source and one axis of the view."""
+    """A loop that lies within one axis of the source and one axis of the view."""
 
     stride: int
     source_axis: int
@@ -38,85 +38,85 @@ def permuted(values: Shape, perm: Shape) -> Shape:
 class View:
     """Every element of a source once, in another order or shape.
 
-    `runs` are the fewest loops that visit the source in the view's row-major order, outermost first. That is a normal
+    `loops` are the fewest loops that visit the source in the view's row-major order, outermost first. That is a normal
     form: moving an axis of size 1 leaves no trace, and transposes that undo each other leave one run.
     """
 
     shape: Shape
-    runs: tuple[Run, ...]
+    loops: tuple[Loop, ...]
 
     @staticmethod
-    def of(shape: Shape, runs: Iterable[Run]) -> "View":
-        merged: list[Run] = []
-        for run in runs:
-            if merged and merged[-1].stride == run.size * run.stride:
-                merged[-1] = Run(merged[-1].size * run.size, run.stride)
-            elif run.size > 1:
-                merged.append(run)
+    def of(shape: Shape, loops: Iterable[Loop]) -> "View":
+        merged: list[Loop] = []
+        for loop in loops:
+            if merged and merged[-1].stride == loop.size * loop.stride:
+                merged[-1] = Loop(merged[-1].size * loop.size, loop.stride)
+            elif loop.size > 1:
+                merged.append(loop)
         return View(shape, tuple(merged))
 
     @staticmethod
     def plain(shape: Shape) -> "View":
-        return View.of(shape, [Run(math.prod(shape), 1)])
+        return View.of(shape, [Loop(math.prod(shape), 1)])
 
     @staticmethod
     def transposing(shape: Shape, perm: Shape) -> "View":
         strides = row_major_strides(shape)
-        return View.of(permuted(shape, perm), (Run(shape[axis], strides[axis]) for axis in perm))
+        return View.of(permuted(shape, perm), (Loop(shape[axis], strides[axis]) for axis in perm))
 
     @property
     def is_plain(self) -> bool:
         """Whether the elements stay where they are."""
-        return len(self.runs) <= 1
+        return len(self.loops) <= 1
 
     @cached_property
-    def axes(self) -> tuple[tuple[Run, ...], ...] | None:
-        """The runs of each axis, or None where a reshape has cut a run unevenly."""
-        pending, axes = list(self.runs), []
+    def axes(self) -> tuple[tuple[Loop, ...], ...] | None:
+        """The loops of each axis, or None where a reshape has cut a loop unevenly."""
+        pending, axes = list(self.loops), []
         for size in reversed(self.shape):
-            runs: list[Run] = []
+            loops: list[Loop] = []
             while size > 1:
-                run = pending.pop()
-                taken = min(run.size, size)
-                if run.size % taken or size % taken:
+                loop = pending.pop()
+                taken = min(loop.size, size)
+                if loop.size % taken or size % taken:
                     return None
-                if taken < run.size:
-                    pending.append(Run(run.size // taken, run.stride * taken))
-                runs.insert(0, Run(taken, run.stride))
+                if taken < loop.size:
+                    pending.append(Loop(loop.size // taken, loop.stride * taken))
+                loops.insert(0, Loop(taken, loop.stride))
                 size //= taken
-            axes.append(tuple(runs))
+            axes.append(tuple(loops))
         return tuple(reversed(axes))
 
     def reshaped(self, shape: Shape) -> "View":
-        return View(shape, self.runs)
+        return View(shape, self.loops)
 
     def transposed(self, perm: Shape) -> "View | None":
         if View.transposing(self.shape, perm).is_plain:
             return self.reshaped(permuted(self.shape, perm))
         axes = self.axes
-        return None if axes is None else View.of(permuted(self.shape, perm), (run for a in perm for run in axes[a]))
+        return None if axes is None else View.of(permuted(self.shape, perm), (loop for a in perm for loop in axes[a]))
 
     def inverted(self, source: Shape) -> "View":
         """The view of this view that gives a source of that shape back."""
-        sizes = tuple(run.size for run in self.runs)
-        return View.transposing(sizes, self.run_order).reshaped(source)
+        sizes = tuple(loop.size for loop in self.loops)
+        return View.transposing(sizes, self.loop_order).reshaped(source)
 
     def stored(self, values: Array, source: Shape) -> Array:
         """The source of that shape whose view has these values."""
-        return values.reshape([run.size for run in self.runs]).transpose(self.run_order).reshape(source)
+        return values.reshape([loop.size for loop in self.loops]).transpose(self.loop_order).reshape(source)
 
     @property
-    def run_order(self) -> Shape:
-        """The runs as they nest in the source, outermost first."""
-        return tuple(sorted(range(len(self.runs)), key=lambda index: -self.runs[index].stride))
+    def loop_order(self) -> Shape:
+        """The loops as they nest in the source, outermost first."""
+        return tuple(sorted(range(len(self.loops)), key=lambda index: -self.loops[index].stride))
 
     def memory_order(self, source: Shape = ()) -> Shape | None:
         """The axes as they nest in the source, if none is cut up. Those of size 1 go where `source` has them."""
         axes = self.axes
-        if axes is None or any(len(runs) > 1 for runs in axes):
+        if axes is None or any(len(loops) > 1 for loops in axes):
             return None
-        wide = sorted((axis for axis, runs in enumerate(axes) if runs), key=lambda axis: -axes[axis][0].stride)
-        thin = [axis for axis, runs in enumerate(axes) if not runs]
+        wide = sorted((axis for axis, loops in enumerate(axes) if loops), key=lambda axis: -axes[axis][0].stride)
+        thin = [axis for axis, loops in enumerate(axes) if not loops]
         fits = len(source) == len(self.shape) and source.count(1) == len(thin)
         return tuple((thin if size == 1 else wide).pop(0) for size in (source if fits else self.shape))
 
@@ -125,13 +125,13 @@ class View:
         if self.axes is None:
             return None
         strides, pieces = row_major_strides(source), []
-        for axis, runs in enumerate(self.axes):
-            for run in runs:
-                top = run.size * run.stride
+        for axis, loops in enumerate(self.axes):
+            for loop in loops:
+                top = loop.size * loop.stride
                 for source_axis, stride in enumerate(strides):
-                    if run.stride < top > stride:
-                        bottom = max(stride, run.stride)
-                        if top % bottom or bottom % run.stride:
+                    if loop.stride < top > stride:
+                        bottom = max(stride, loop.stride)
+                        if top % bottom or bottom % loop.stride:
                             return None
                         pieces.append(Piece(bottom, source_axis, axis))
                         top = bottom
@@ -142,9 +142,9 @@ class View:
         if not self.axes:
             return None
         *outer, last = self.axes
-        order = View((), last).run_order
+        order = View((), last).loop_order
         if order == tuple(range(len(last))):
             return None
-        tidy = [last[index] for index in order]
-        indices = np.arange(self.shape[-1]).reshape([run.size for run in tidy]).transpose(inverse(order)).ravel()
-        return View.of(self.shape, [*(run for runs in outer for run in runs), *tidy]), indices
+        ordered = [last[index] for index in order]
+        indices = np.arange(self.shape[-1]).reshape([loop.size for loop in ordered]).transpose(inverse(order)).ravel()
+        return View.of(self.shape, [*(loop for loops in outer for loop in loops), *ordered]), indices

@@ -1,4 +1,4 @@
-"""Passive operators have no layout of their own: they follow their inputs."""
+"""Layout-agnostic operators work in any axis order: they follow their inputs."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from mcugen.ops.resize import ResizeBilinear
 from mcugen.passes.layout.views import permuted
 
 
-def is_passive(node: Node) -> bool:
+def is_layout_agnostic(node: Node) -> bool:
     same_axes = all(source.type.rank == node.type.rank for source in node.inputs)
     return same_axes and isinstance(node.op, Elementwise | Reduce | Pad | Concat | Slice | Take | ResizeBilinear)
 

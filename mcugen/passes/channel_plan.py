@@ -23,11 +23,11 @@ from mcugen.passes.slices import picking
 
 
 @dataclass(eq=False)
-class Group:
+class TiedTensors:
     """Tensors that are tied channel for channel."""
 
     members: list[Node]
-    is_free: bool  # all that writes or reads the group can follow a change
+    is_free: bool  # all that writes or reads them can follow a change
     grouped_readers: tuple[Node, ...] = ()  # if there are any, they alone keep it from being free
     channels: Array | None = None  # once decided: for each new channel, the old one
 
@@ -36,33 +36,35 @@ class Group:
         return channel_count(self.members[0])
 
     @cached_property
-    def heads(self) -> list[Node]:
+    def producers(self) -> list[Node]:
         """The members that make channels, not hand them on."""
         return [node for node in self.members if not tied_inputs(node)]
 
     @property
     def is_made_by_weights(self) -> bool:
-        return self.is_free and all(map(mixes_channels, self.heads))
+        return self.is_free and all(map(mixes_channels, self.producers))
 
 
-class Groups:
+class ChannelPlan:
+    """Which channels each set of tied tensors is to hold."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         ties = ((node, source) for node in graph.nodes for source in tied_inputs(node) if source.constant is None)
-        self.all = [Group(members, True) for members in Partition(ties).sets(graph.nodes)]
-        self.of: Mapping[Node, Group] = {node: group for group in self.all for node in group.members}
+        self.all = [TiedTensors(members, True) for members in Partition(ties).sets(graph.nodes)]
+        self.of: Mapping[Node, TiedTensors] = {node: tie for tie in self.all for node in tie.members}
         self.flattening = frozenset(node for node in graph.nodes if flattens_for_dense(node, graph))
-        for group in self.all:
-            heads = group.heads
-            # A join has the channels of its parts, so it cannot also match another head.
-            is_one_join = len(heads) == 1 and joins_channels(heads[0])
-            is_written = is_one_join or all(mixes_channels(n) or picked_channels(n) is not None for n in heads)
-            if heads and is_written and not any(map(graph.is_result, group.members)):
-                fixed = [user for n in group.members for user in graph.users[n] if not self._follows(user, n)]
-                group.is_free = not fixed
-                group.grouped_readers = tuple(fixed) if all(isinstance(n.op, Conv2D) for n in fixed) else ()
+        for tie in self.all:
+            producers = tie.producers
+            # A join has the channels of its parts, so it cannot also match another producer.
+            is_one_join = len(producers) == 1 and joins_channels(producers[0])
+            is_written = is_one_join or all(mixes_channels(n) or picked_channels(n) is not None for n in producers)
+            if producers and is_written and not any(map(graph.is_result, tie.members)):
+                fixed = [user for n in tie.members for user in graph.users[n] if not self._follows(user, n)]
+                tie.is_free = not fixed
+                tie.grouped_readers = tuple(fixed) if all(isinstance(n.op, Conv2D) for n in fixed) else ()
             else:
-                group.is_free = False
+                tie.is_free = False
         for node in reversed(graph.nodes):
             if joins_channels(node) and not self.of[node].is_free:
                 for part in node.inputs:
@@ -79,10 +81,10 @@ class Groups:
 
     def channels(self, node: Node) -> Array:
         """Settles the node's channels: those that were not decided stay as they are."""
-        group = self.of[node]
-        if group.channels is None:
-            group.channels = np.arange(group.count)
-        return group.channels
+        tie = self.of[node]
+        if tie.channels is None:
+            tie.channels = np.arange(tie.count)
+        return tie.channels
 
     def follow(self, node: Node) -> None:
         """Settles a join or a flatten by its inputs. Call it on every node, inputs first."""

@@ -12,7 +12,7 @@ from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
 _NO_FLOAT_ARITHMETIC = Quantize | Dequantize | Concat | Pad | Reshape | Slice | Take | Transpose
 
 
-def cautions(graph: Graph, main: Subgraph, idle_subgraphs: int) -> Iterator[str]:
+def model_warnings(graph: Graph, main: Subgraph, idle_subgraphs: int) -> Iterator[str]:
     for island in _float_islands(graph):
         where = places(sorted({origin for node in island for origin in node.origins}))
         yield f"float island at {where}: it runs as float C, which is slow without an FPU. Quantize it if you can."

@@ -14,7 +14,7 @@ from mcugen.errors import (
 )
 
 if TYPE_CHECKING:
-    from mcugen.api import Build, compile
+    from mcugen.api import Build, compare, compile, evaluate
 else:
 
     def __getattr__(name: str) -> object:
@@ -39,5 +39,7 @@ __all__ = [
     "RunError",
     "ToolMissingError",
     "UsageError",
+    "compare",
     "compile",
+    "evaluate",
 ]

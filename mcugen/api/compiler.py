@@ -12,7 +12,7 @@ from mcugen.api.sliding import with_slide
 from mcugen.emit import emit_files, identifier
 from mcugen.emit.manifest import with_history
 from mcugen.errors import UsageError
-from mcugen.frontend import Imported, import_model, load_bytes, read_model
+from mcugen.frontend import Imported, import_model, load_bytes, read_model, with_metadata
 from mcugen.ir import start_lineage
 from mcugen.lower import OPTIMIZE_MODES, Goal, Program, lower
 from mcugen.passes import (
@@ -70,8 +70,10 @@ def compile(
     name = identifier(name or ("model" if isinstance(model, bytes) else Path(model).stem))
 
     content = load_bytes(model)
-    imported = import_model(read_model(content))
+    parsed = read_model(content)
+    imported = import_model(parsed)
     imported = replace(imported, graph=start_lineage(label_ports(imported.graph)))
+    imported = with_metadata(imported, parsed, content)
     check_options(imported.graph, steps, context)
     context = with_slide(context, slide, slide_axis, imported.graph, steps, goal)
     if dump_ir is not None:

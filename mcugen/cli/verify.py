@@ -8,7 +8,7 @@ import click
 from mcugen.api.verification import PLACES, Verification, verify
 from mcugen.cli.group import commands
 from mcugen.cli.options import build_options, compile_model
-from mcugen.cli.running import cflags_option, input_option, read_runs, timeout_option
+from mcugen.cli.running import cflags_option, input_option, normalization_options, read_runs, timeout_option
 from mcugen.errors import MismatchError
 from mcugen.report.summary import print_heading, print_warnings
 from mcugen.report.terminal import counted, print_facts, progress, warn
@@ -20,6 +20,7 @@ _RUNS = 8
 @commands.command("verify")
 @build_options("host")
 @input_option
+@normalization_options
 @click.option(
     "--runs", type=click.IntRange(1), help="How many inputs to generate. Default: 8, and two windows more with --slide."
 )
@@ -29,6 +30,8 @@ _RUNS = 8
 @timeout_option
 def verify_command(
     input_files: tuple[Path, ...],
+    mean: list[float] | None,
+    std: list[float] | None,
     runs: int | None,
     seed: int,
     place: str | None,
@@ -41,7 +44,7 @@ def verify_command(
         build = compile_model(**options)
         program = build._program
         runs = runs or _RUNS + 2 * program.graph.runs_per_window
-        inputs = read_runs(build, input_files) if input_files else varied_inputs(program.graph, runs, seed)
+        inputs = read_runs(build, input_files, mean, std) if input_files else varied_inputs(program.graph, runs, seed)
         places = [place] if place else list(PLACES) if program.target.board else ["host"]
         result = verify(build, inputs, places, cflags, timeout, show)
     print_heading(build)

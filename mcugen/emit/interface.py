@@ -1,5 +1,6 @@
 """What the templates know about the C interface."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +44,21 @@ class CPort:
     def can_quantize(self) -> bool:
         """QUANTIZE takes floats to 8 and 16 bits only."""
         return self.port.quant is not None and self.type.dtype.itemsize <= 2
+
+    @property
+    def channels(self) -> int:
+        return self.type.shape[self.port.channel_axis]
+
+    @property
+    def channel_stride(self) -> int:
+        return math.prod(self.type.shape[self.port.channel_axis + 1 :])
+
+    @property
+    def is_image(self) -> bool:
+        """Grey, RGB or RGBA, as far as the shape shows."""
+        has_channels = "C" in self.port.layout and self.type.rank >= 3 if self.port.layout else self.type.rank == 4
+        wide = [size for axis, size in enumerate(self.type.shape) if size > 1 and axis != self.port.channel_axis]
+        return has_channels and self.channels in (1, 3, 4) and len(wide) >= 2
 
 
 def interface(program: Program, name: str) -> dict[str, Any]:

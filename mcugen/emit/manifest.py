@@ -51,6 +51,8 @@ def _port(port: Port) -> dict[str, Any]:
         "zero_point": port.quant and port.quant.zero_point,
         "folded_from": port.folded_from,
         "could_fold": port.could_fold,
+        "labels": list(port.labels) or None,
+        "normalization": port.normalization and {"mean": port.normalization.mean, "std": port.normalization.std},
     }
 
 

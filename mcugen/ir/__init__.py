@@ -1,7 +1,7 @@
 """The graph: what a model computes, as immutable typed nodes."""
 
 from mcugen.ir.evaluate import Evaluator
-from mcugen.ir.graph import Graph, Holding, Move, Node, Origin, Port, Sliding, State
+from mcugen.ir.graph import Graph, Holding, Move, Node, Normalization, Origin, Port, Sliding, State
 from mcugen.ir.lineage import inherit, pass_through, start_lineage
 from mcugen.ir.op import Const, Input, Op, ShapeError, require
 from mcugen.ir.rewrite import Rule, rebuild, rewrite, with_ends
@@ -39,6 +39,7 @@ __all__ = [
     "Input",
     "Move",
     "Node",
+    "Normalization",
     "Op",
     "Origin",
     "Port",

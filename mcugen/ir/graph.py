@@ -55,6 +55,14 @@ class Node:
 
 
 @dataclass(frozen=True)
+class Normalization:
+    """real = (value - mean) / std. Each has one number, or one for each channel."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Port:
     """An input or output of the generated code."""
 
@@ -65,6 +73,12 @@ class Port:
     layout: str | None = None  # the axis order, where it is known
     folded_from: str | None = None  # the model's own type, where edge folding changed it
     could_fold: bool = False  # it is float, and only reshapes and transposes keep edge folding from it
+    labels: tuple[str, ...] = ()  # from the model's metadata, like the normalization
+    normalization: Normalization | None = None
+
+    @property
+    def channel_axis(self) -> int:
+        return self.layout.index("C") if self.layout and "C" in self.layout else self.node.type.rank - 1
 
     @property
     def zero(self) -> int:

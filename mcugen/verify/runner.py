@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,8 +21,10 @@ from mcugen.errors import RunError, UsageError
 from mcugen.ir import Array, TensorType
 from mcugen.lower import Program
 from mcugen.verify.glue import find_file, glue_sources, output_bytes
-from mcugen.verify.ports import port_inputs, real_values
+from mcugen.verify.ports import port_runs, real_values
 from mcugen.verify.tools import writing_temporary_files
+
+RunInputs: TypeAlias = Iterable[Sequence[ArrayLike]] | Array  # an array is the runs of the only input, stacked
 
 END_MARK = b"finished"
 _REQUEST = struct.Struct("<4I")
@@ -64,7 +66,7 @@ class Runner(ABC):
         """Run once, with one array for each input port. Gives one for each output port."""
         return self.run_many([inputs])[0]
 
-    def run_many(self, runs: Iterable[Sequence[ArrayLike]]) -> list[tuple[Array, ...]]:
+    def run_many(self, runs: RunInputs) -> list[tuple[Array, ...]]:
         """Like `run` for each entry in turn, and quicker. If a run fails, the state is as it was before the call."""
         return [record.outputs for record in self._record(runs)]
 
@@ -82,9 +84,9 @@ class Runner(ABC):
     @abstractmethod
     def _exchange(self, request: bytes, most_reply_bytes: int) -> bytes: ...
 
-    def _record(self, runs: Iterable[Sequence[ArrayLike]], clock_period: int = _LONGEST_CLOCK_PERIOD) -> list[Record]:
+    def _record(self, runs: RunInputs, clock_period: int = _LONGEST_CLOCK_PERIOD) -> list[Record]:
         program = self._program
-        checked = [port_inputs(program.graph.inputs, inputs) for inputs in runs]
+        checked = port_runs(program.graph.inputs, runs)
         types = [port.node.type for port in program.graph.outputs]
         record_size = sum(_NUMBER.size + size for size in (*self._step_sizes, sum(kind.nbytes for kind in types)))
         reply_size = _CALIBRATION.size + len(checked) * record_size + program.state_size + _VERDICT.size

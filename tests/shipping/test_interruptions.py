@@ -24,6 +24,8 @@ COMMANDS = [
     "run net.tflite --input x.npy",
     "verify net.tflite --runs 2",
     "profile net.tflite --target cortex-m3 --json",
+    "evaluate net.tflite --input x.npy --labels y.npy",
+    "compare net.tflite net.tflite --target host",
     "passes",
     "targets",
     "doctor",
@@ -37,6 +39,7 @@ NO_SPACE = "mcugen: error: cannot write to standard output: No space left on dev
 def folder(tmp_path):
     (tmp_path / "net.tflite").write_bytes(classifier())
     np.save(tmp_path / "x.npy", np.zeros((400, 4, 4, 4), np.int8))  # its outputs fill Python's buffer
+    np.save(tmp_path / "y.npy", np.zeros(400, int))
     return tmp_path
 
 

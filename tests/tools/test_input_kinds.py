@@ -69,7 +69,7 @@ def test_it_is_known_by_its_content(cli, sample):
 
 
 @pytest.mark.parametrize("command", [["run"], ["verify"], ["profile", "--target", "cortex-m4"]])
-@pytest.mark.parametrize("name", ["x.csv", "X.WAV", "x.jpg", "x.bin.gz"])
+@pytest.mark.parametrize("name", ["x.json", "X.FLAC", "x.bmp", "x.bin.gz"])
 def test_it_is_known_by_its_name(cli, command, name):
     ROWS.tofile(name)
     done = cli(*command, any_size_fits(), "--input", name)

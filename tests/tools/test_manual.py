@@ -1,4 +1,4 @@
-"""docs/cli.md and docs/python.md: their examples run, and their tables match the code."""
+"""docs/cli.md, python.md and judging.md: their examples run, and their tables match the code."""
 
 import inspect
 import re
@@ -12,7 +12,7 @@ import mcugen
 from mcugen.cli.group import commands
 
 ROOT = Path(__file__).parents[2]
-CLI, PYTHON = ((ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("cli.md", "python.md"))
+CLI, PYTHON, JUDGING = ((ROOT / "docs" / f"{page}.md").read_text("utf-8") for page in ("cli", "python", "judging"))
 
 
 def blocks(page, language):
@@ -24,7 +24,7 @@ def example(private_folders):
     shutil.copytree(ROOT / "examples" / "digits", Path(), dirs_exist_ok=True)
 
 
-@pytest.mark.parametrize("line", blocks(CLI, "sh").splitlines())
+@pytest.mark.parametrize("line", blocks(CLI + JUDGING, "sh").splitlines())
 def test_each_command_works(cli, line):
     done = cli(*shlex.split(line)[1:])
     assert (done.status, done.err) == (0, "")

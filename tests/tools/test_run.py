@@ -57,8 +57,12 @@ def test_raw_bytes_for_a_folded_uint8_port_earn_a_warning(cli):
 @pytest.mark.parametrize(
     ("file", "write", "message"),
     [
-        ("x.npy", lambda f: np.save(f, noise((3, 8, 8))), "x.npy: input 0 must be int8[1x8x8x3], not int8[3x8x8]"),
-        ("x.npy", lambda f: np.save(f, noise((1, 8, 8, 3), "int16")), "must be int8[1x8x8x3], not int16"),
+        (
+            "x.npy",
+            lambda f: np.save(f, noise((3, 8, 8))),
+            "x.npy: input 0 must be int8[1x8x8x3] (or float32 of that shape), not int8[3x8x8]",
+        ),
+        ("x.npy", lambda f: np.save(f, noise((1, 8, 8, 3), "int16")), "of that shape), not int16"),
         ("x.npy", lambda f: np.save(f, noise((0, 8, 8, 3))), "at least one"),
         ("x.npy", lambda f: np.save(f, np.int8(1)), "must be int8[1x8x8x3]"),
         ("x.npy", lambda f: np.save(f, np.array([{}])), "other than arrays of numbers"),

@@ -31,6 +31,25 @@ def test_uint8_at_a_folded_port_is_converted_and_not_reinterpreted():
         np.testing.assert_array_equal(runner.run(given)[0].astype(int) + 128, expected)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "io", "zero_point"),
+    [("int8", "fold", -7), ("uint8", "fold", 99), ("uint8", "keep", 99), ("int16", "fold", 0)],
+)
+def test_floats_at_any_quantized_port_are_rounded_as_in_c(dtype, io, zero_point):
+    b = Builder()
+    model = b.finish(b.reshape(b.input((1, 6), dtype, 0.5, zero_point), (6,)))
+    (stored,) = compiled(model, "host", io=io).on_host().run([[0.25, -0.25, 0.74, -1.25, 1e9, -1e9]])
+    expected = np.clip(np.array([1, -1, 1, -3, 99999, -99999]) + zero_point, np.iinfo(dtype).min, np.iinfo(dtype).max)
+    np.testing.assert_array_equal(stored, expected - 128 * (dtype == "uint8" and io == "fold"))
+
+
+@pytest.mark.parametrize("shape", [(3, 8, 8, 3), (3, *SHAPE), (3, 1, *SHAPE)])
+def test_run_many_takes_one_stacked_array(shape):
+    x = noise((3, *SHAPE))
+    results = compiled(classifier("int8")).on_host().run_many(x.reshape(shape))
+    assert_same(results, tflm(classifier("int8"), x[:, None]), "host")
+
+
 def test_an_array_that_is_not_contiguous_is_read_in_its_own_order():
     runner, x = compiled(classifier()).on_host(), noise(SHAPE)
     np.testing.assert_array_equal(runner.run(np.asfortranarray(x)), runner.run(x))
@@ -46,9 +65,8 @@ def test_an_array_that_is_not_contiguous_is_read_in_its_own_order():
         ("float32", [[[1], [2, 3]]], "no array"),
         ("float32", ["picture.png"], "must be int8[1x8x8x3]"),
         ("float32", [], "one array for each input (int8[1x8x8x3]), but 0 came"),
-        ("uint8", [noise(SHAPE, "float32")], "(or uint8 of that shape), not float32"),
-        ("int8", [noise(SHAPE, "float32")], "must be int8[1x8x8x3], not float32"),
-        ("int8", [noise(SHAPE, "uint8")], "must be int8[1x8x8x3], not uint8"),
+        ("uint8", [noise(SHAPE, "int16")], "(or uint8 or float32 of that shape), not int16"),
+        ("int8", [noise(SHAPE, "uint8")], "must be int8[1x8x8x3] (or float32 of that shape), not uint8"),
     ],
 )
 def test_a_wrong_input_is_told_the_expected_one(edge, inputs, message):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from mcugen.ir import Graph, Input, Node
 from mcugen.ops.linear import Conv2D
 from mcugen.ops.movement import Reshape, Take, Transpose
+from mcugen.passes.layout.agnostic import is_layout_agnostic
 from mcugen.passes.layout.desired import DesiredLayouts
 
 _LAYOUT_PASSES = ("propagate-layouts", "permute-weights", "absorb-transposes", "fuse-pixel-shuffles", "fuse-copies")
@@ -49,6 +50,6 @@ def _describe(node: Node | None, layouts: DesiredLayouts, verb: str) -> str:
         return f"{name} (its groups fix the order of channels)"
     if layouts.is_flexible(node):
         return f"{name} (it cannot {verb} this order as well)"
-    return (
-        f"{name} ({'its neighbours need its order' if is_layout_agnostic(node) else f'it can {verb} only one order'})"
-    )
+    if is_layout_agnostic(node):
+        return f"{name} (its neighbours need its order)"
+    return f"{name} (it can {verb} only one order)"

@@ -33,7 +33,7 @@ def with_slide(
         except OverBudgetError as error:
             return Rank(error.excess, 0)
         flash, ram = program.constant_size + program.code_size, program.arena_size + program.state_size
-        return Rank(0, goal.tradeoff.score(sum(layer.cycles for layer in program.layers), flash, ram))
+        return Rank(0, goal.score(sum(layer.cycles for layer in program.layers), flash, ram))
 
     axis = time_axis(model, hop, axis)
     return replace(

@@ -25,10 +25,6 @@ class Tradeoff:
     flash: float
     ram: float
 
-    def score(self, cycles: float, flash: int, ram: int) -> float:
-        """Compares programs of different graphs. Less is better."""
-        return math.log(cycles + 1) + self.flash * math.log(flash + SMALL_FLASH) + self.ram * math.log(ram + SMALL_RAM)
-
 
 _TRADEOFFS = {
     "balanced": Tradeoff(flash=0.6, ram=0.15),
@@ -54,3 +50,8 @@ class Goal:
     def tradeoff(self) -> Tradeoff:
         """A budget takes the place of the default balance: the fastest plan that fits wins."""
         return _TRADEOFFS["speed" if self.has_budget and self.optimize == "balanced" else self.optimize]
+
+    def score(self, cycles: float, flash: int, ram: int) -> float:
+        """Compares programs of different graphs. Less is better."""
+        flash, ram = flash + SMALL_FLASH, ram + (0 if self.optimize == "ram" else SMALL_RAM)
+        return math.log(cycles + 1) + self.tradeoff.flash * math.log(flash) + self.tradeoff.ram * math.log(ram)

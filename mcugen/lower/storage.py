@@ -6,7 +6,7 @@ from typing import TypeAlias
 from mcugen.ir import Array, Graph, Node, State, row_major_strides
 from mcugen.kernels.loops import Nest
 from mcugen.lower.program import Address, Space
-from mcugen.ops.movement import Concat, Reshape, Slice, Transpose
+from mcugen.ops.movement import Concat, Reshape, Slice, Transpose, first_row, joins_on_words
 
 WORD = 4
 
@@ -52,6 +52,7 @@ class _Assigner:
         self.graph, self.external_ports = graph, external_ports
         self.order: list[Node] = []
         self.inside: dict[Node, tuple[Home, int]] = {}  # the tensors that lie in another, or outside the arena
+        self.shifts: list[Node] = []  # the steps that move a history down in its state, before any other
         self.computed: set[Node] = set()
         self.alignment = max([WORD, *(node.type.dtype.itemsize for node in graph.nodes)])
 
@@ -65,6 +66,7 @@ class _Assigner:
         if self.external_ports:
             self.inside |= {port.node: (Address(Space.INPUT, 0, i), 0) for i, port in enumerate(graph.inputs)}
         constants: list[Array] = []
+        shifting = {state.next: (kept, state.current) for state in graph.states if (kept := self._kept_rows(state))}
         for node in graph.nodes:
             if node.constant is not None:
                 self.inside[node] = Address(Space.CONSTANT, 0, len(constants)), 0
@@ -72,11 +74,14 @@ class _Assigner:
             elif (offset := view_offset(node)) is not None:
                 home, start = self.place(node.inputs[0])
                 self.inside[node] = home, start + offset
+            elif node in shifting:
+                self._join_in_state(node, *shifting[node])
             elif node.inputs and not self._join_in_place(node):
                 self._compute(node)
         outputs = tuple(self._bind_output(index, port.node) for index, port in enumerate(graph.outputs))
         self._hasten_state_work(outputs)
         self._commit(list(zip(graph.states, states, strict=True)))
+        self.order[:0] = self.shifts
         places = {node: self.place(node) for node in (*graph.nodes, *self.order)}
         return Storage(tuple(self.order), places, outputs, tuple(constants), tuple(states), state_size, self.alignment)
 
@@ -105,10 +110,10 @@ class _Assigner:
 
     def _join_in_place(self, node: Node) -> bool:
         """Let the producers of a concatenation write straight into it, if all of them can."""
-        if not isinstance(node.op, Concat) or any(size > 1 for size in node.type.shape[: node.op.axis]):
+        if not joins_on_words(node):
             return False
         blocks = [block for block in map(self._own_block, node.inputs) if block]
-        if len(set(blocks)) < len(node.inputs) or any(block.type.nbytes % WORD for block in blocks[:-1]):
+        if len(set(blocks)) < len(node.inputs):
             return False
         offset = 0
         for block in blocks:
@@ -116,6 +121,28 @@ class _Assigner:
             offset += block.type.nbytes
         self.computed.add(node)
         return True
+
+    def _kept_rows(self, state: State) -> Node | None:
+        """The rows of a state that only move down to become a part of its next value, if nothing else reads it."""
+        graph, join = self.graph, state.next
+        if not graph.has_one_use(state.current) or not isinstance(join.op, Concat) or not joins_on_words(join):
+            return None
+        (kept,), axis = graph.users[state.current], join.op.axis
+        if not graph.has_one_use(kept) or kept not in join.inputs or (start := first_row(kept, axis)) is None:
+            return None
+        return kept if start >= sum(x.type.shape[axis] for x in join.inputs[: join.inputs.index(kept)]) else None
+
+    def _join_in_state(self, join: Node, kept: Node, current: Node) -> None:
+        """The kept rows move first. The other parts are then written round them, by their producers if possible."""
+        self.inside[join] = self.inside[current]
+        offset = 0
+        for part in join.inputs:
+            block = self._own_block(part) or self._copy(part)
+            self.inside[block] = join, offset
+            offset += part.type.nbytes
+            if part is kept:
+                self.order.remove(block)
+                self.shifts.append(block)
 
     def _bind_output(self, index: int, node: Node) -> Node:
         if not self.external_ports:
@@ -143,7 +170,7 @@ class _Assigner:
 
     def _commit(self, states: list[tuple[State, Address]]) -> None:
         """Copy each state's next value into place, as soon as it exists and the old one has been read."""
-        changed = [(state.next, address) for state, address in states if state.next is not state.current]
+        changed = [(state.next, address) for state, address in states if not self._is_in_place(state)]
         # A next value that is a view of some state's old one must leave the state first.
         sources = [self._copy(node) if self._in_state(node) else node for node, _ in changed]
         last_use: dict[Home, int] = {}
@@ -156,6 +183,9 @@ class _Assigner:
             self.inside[commit] = address, 0
             times[commit] = max(last_use.get(address, -1), last_use.get(self.place(source)[0], -1)) + 0.5
         self.order.sort(key=times.__getitem__)
+
+    def _is_in_place(self, state: State) -> bool:
+        return self.place(state.next) == self.place(state.current)
 
     def _in_state(self, node: Node) -> bool:
         home, _ = self.place(node)

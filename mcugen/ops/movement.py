@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcugen.ir import Array, Op, Shape, TensorType, require
+from mcugen.ir import Array, Node, Op, Shape, TensorType, require
 
 MOST_PARTS = 16  # of one Concat: each is an argument of its C function, and so takes stack
 
@@ -113,6 +113,25 @@ class Pad(Op):
         if not self.before:
             return inputs[0]
         return np.pad(inputs[0], tuple(zip(self.before, self.after, strict=True)), constant_values=self.value)
+
+
+def joins_on_words(node: Node) -> bool:
+    """Whether the node is a Concat whose parts lie end to end, each from the start of a word."""
+    if not isinstance(node.op, Concat) or any(size > 1 for size in node.type.shape[: node.op.axis]):
+        return False
+    return all(part.type.nbytes % 4 == 0 for part in node.inputs[:-1])
+
+
+def first_row(node: Node, axis: int) -> int | None:
+    """Where the node starts on this axis, if it is a Slice of neighbouring, whole rows."""
+    if not isinstance(op := node.op, Slice):
+        return None
+    axes = enumerate(zip(op.start, op.step, op.shape, node.inputs[0].type.shape, strict=True))
+    is_run = all(
+        (step == 1 or count == 1) and (each == axis or (start, count) == (0, size))
+        for each, (start, step, count, size) in axes
+    )
+    return op.start[axis] if is_run else None
 
 
 def keeps_everything(op: Op, shape: Shape) -> bool:

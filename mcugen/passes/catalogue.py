@@ -10,6 +10,7 @@ from mcugen.passes.constants import FoldConstants
 from mcugen.passes.dead import RemoveDead
 from mcugen.passes.duplicates import MergeDuplicates
 from mcugen.passes.edges import FoldEdges
+from mcugen.passes.histories import PlaceHistories
 from mcugen.passes.islands import FuseFloatIslands
 from mcugen.passes.layout.absorb import AbsorbTransposes
 from mcugen.passes.layout.choose import ChooseLayouts
@@ -45,6 +46,7 @@ _DEFAULT_ORDER: tuple[Pass, ...] = (
     AbsorbTransposes(),
     SlideWindow(),
     FusePixelShuffles(),
+    PlaceHistories(),
     FuseCopies(),
     FuseFloatIslands(),
 )

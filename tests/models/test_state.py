@@ -84,7 +84,7 @@ def streaming_convolution():
 
 
 def test_variables_start_at_their_initial_value_or_their_zero_point():
-    assert check_stream(streaming_convolution()).manifest["state_size"] == 12 + 12
+    assert check_stream(streaming_convolution()).manifest["state_size"] == 20 + 20  # with the new rows, in words
 
 
 def test_variables_follow_the_order_of_their_operators():

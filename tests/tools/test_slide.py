@@ -59,14 +59,14 @@ def test_without_padding_each_layer_computes_one_row():
     build = compiled(valid_stack(), slide=1, optimize="speed")
     assert build.manifest["inputs"][0]["shape"] == [1, 1, 1, 8]
     assert macs(build) == 32 * (3 * 8 + 5 * 32 + 18 * 32)
-    assert 0 <= build.manifest["state_size"] - (2 * 8 + 4 * 32 + 17 * 32) <= 12  # a ring adds its position
+    assert build.manifest["state_size"] == 3 * 8 + 5 * 32 + 18 * 32
     assert_exact(valid_stack(), build, 24)
 
 
 def test_a_hop_that_a_stride_does_not_divide_keeps_each_phase():
     odd, even = (compiled(spotter(), slide=hop, optimize="speed") for hop in (1, 2))
     assert macs(odd) == macs(even) < 0.5 * macs(compiled(spotter()))
-    assert odd.manifest["state_size"] > 1.8 * even.manifest["state_size"]
+    assert odd.manifest["state_size"] > 1.5 * even.manifest["state_size"]
     assert (odd.manifest["slide"]["better_hop"], even.manifest["slide"]["better_hop"]) == (2, None)
     assert_exact(spotter(), odd, 40)
 
@@ -85,8 +85,8 @@ def test_a_budget_trades_state_for_speed_down_to_the_input():
     middle, small = (compiled(spotter(), slide=2, max_ram=limit) for limit in (ram(fast) * 3 // 4, least))
     assert ram(small) <= least < ram(middle) <= ram(fast) * 3 // 4
     assert macs(fast) < macs(middle) < macs(small)
-    assert 0 <= small.manifest["state_size"] - 38 * 12 <= 4
-    assert compiled(spotter(), slide=2, optimize="ram").manifest["state_size"] == small.manifest["state_size"]
+    assert small.manifest["state_size"] == 40 * 12
+    assert ram(compiled(spotter(), slide=2, optimize="ram")) < 1.2 * least
     for build in middle, small:
         assert_exact(spotter(), build, 40)
 

@@ -34,6 +34,13 @@ class _Supply:
         self._place_of[rows[new]] = np.flatnonzero(new) if places is None else places[new]
         self._holders.append(holder)
 
+    def merge(self, rows: Rows) -> Node:
+        """Gathers these rows into the tensor from which they are taken from now on."""
+        merged = self.gather(rows)
+        self._holder_of[rows] = -1
+        self.add(merged, rows)
+        return merged
+
     def gather(self, rows: Rows) -> Node:
         """One tensor of these rows."""
         if rows.tobytes() not in self._gathered:
@@ -102,7 +109,7 @@ class _Builder:
             held = (each.then(partial(np.take, indices=rows, axis=track.axis)) for each in self._held(node))
             self.holdings[holder] = (*self.holdings.get(holder, ()), *held)
         if task.history:
-            self._keep(supply, task.history)
+            self._keep(supply, task.history, task.rows)
 
     def _held(self, node: Node) -> tuple[Holding, ...]:
         return self.graph.holdings.get(node, ())
@@ -122,13 +129,19 @@ class _Builder:
         is_idle = isinstance(piece.op, Reshape | Pad) and result.type == operands[0].type
         return operands[0] if is_idle or keeps_everything(piece.op, operands[0].type.shape) else result
 
-    def _keep(self, supply: _Supply, history: History) -> None:
+    def _keep(self, supply: _Supply, history: History, asked: Rows) -> None:
         node, count = supply.node, len(history.pushed)
         initial = self.at_rest[node].take(history.pushed[np.arange(-history.length, 0) % count], supply.axis)
         current = Node(Input(TensorType(initial.shape, initial.dtype)))
-        parts = [supply.gather(history.pushed)]
-        if history.length > count:
-            parts.insert(0, supply.pick(current, np.arange(count, history.length)))
-        name = f"history of {', '.join(map(str, node.origins)) or 'the input'}"
-        self.states.append(State(name, current, supply.join(parts), initial))
         supply.add(current, history.recalled, history.places)
+        newest = np.searchsorted(asked, np.concatenate([history.recalled, history.pushed])[count:])
+        if history.length == count:
+            following = supply.gather(history.pushed)
+        elif np.array_equal(history.places, np.arange(history.length)) and np.all(np.diff(newest) == 1):
+            # All of it is read, so one join serves this run and the next, as in a streaming model.
+            following = supply.pick(supply.merge(asked), newest)
+        else:
+            kept = supply.pick(current, np.arange(count, history.length))
+            following = supply.join([kept, supply.gather(history.pushed)])
+        name = f"history of {', '.join(map(str, node.origins)) or 'the input'}"
+        self.states.append(State(name, current, following, initial))

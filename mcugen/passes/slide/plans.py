@@ -33,6 +33,7 @@ class History:
 class Task:
     """How a node supplies the rows that are asked of it."""
 
+    rows: Rows
     pieces: tuple[Piece, ...]
     history: History | None
     asks: tuple[tuple[Node, RowSet], ...]
@@ -137,7 +138,7 @@ class Planner:
         if history:
             work += 3 * _STEP_WORK + _COPIED_BYTE_WORK * row_size * (len(rows) + len(history.pushed))
         state_size = history.length * row_size if history else 0
-        return Task(pieces, history, asks, work, node.macs * count // length, state_size, len(rows) * row_size)
+        return Task(rows, pieces, history, asks, work, node.macs * count // length, state_size, len(rows) * row_size)
 
 
 def _history(track: Track, rows: Rows, origins: Array) -> History | None:

@@ -22,7 +22,7 @@ Rows: TypeAlias = Array  # ascending indices along a time axis
 Items = TypeVar("Items", bound=tuple[int, ...])
 
 _MOST_PIECES = 3  # of one convolution or pool: both ends of the window, and one to spare
-_MIXES = "each of its results reads the whole window"
+READS_ALL = "each of its results reads the whole window"
 
 
 class NeedsWholeWindowError(Exception):
@@ -228,7 +228,7 @@ def _axis_after(node: Node, axis: int) -> int:
             return op.perm.index(axis)
         case WindowOp():
             letter = op.input_layout[axis]
-            mixes = letter == "C" and not isinstance(op, Pool2D | FloatPool2D)
+            mixes = letter == "C" and (bool(op.output_blocks) or not isinstance(op, Pool2D | FloatPool2D))
             axis = op.output_layout.index(letter)
         case Dense():
             mixes = axis == last
@@ -244,5 +244,5 @@ def _axis_after(node: Node, axis: int) -> int:
         case _:
             raise NeedsWholeWindowError(f"the time axis is not followed through {op.name}")
     if mixes:
-        raise NeedsWholeWindowError(_MIXES)
+        raise NeedsWholeWindowError(READS_ALL)
     return axis

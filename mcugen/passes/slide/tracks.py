@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from mcugen.ir import Array, Graph, Node
-from mcugen.passes.slide.rules import NeedsWholeWindowError, Rule, find_rule
+from mcugen.ops.window import WindowOp
+from mcugen.passes.slide.rules import READS_ALL, NeedsWholeWindowError, Rule, find_rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,17 +67,21 @@ class Tracks:
         phases = math.lcm(speed.denominator, *(track.phases for track in moving.values()))
         shift = int(speed * phases)
         repeats = np.arange(rule.length) + shift < rule.length
-        if not repeats.any():
-            reason = "each of its results reads the whole window" if rule.length == 1 else "the hop passes all its rows"
-        elif any(x in self.fixed and rule.taps(index) is not None for index, x in enumerate(node.inputs)):
-            reason = "a constant of it differs along time"
-        else:
-            reason = "padding reaches every row that could be kept"
         for index, source in enumerate(node.inputs):
             if repeats.any() and (taps := rule.taps(index)) is not None:
                 repeats[:-shift] &= self._same(source, rule.source_axis, taps[:-shift], taps[shift:], phases)
         self.of[node] = Track(rule.axis, shift, phases, repeats, rule)
-        return None if repeats.any() else reason
+        return None if repeats.any() else self._why_nothing_repeats(rule, shift)
+
+    def _why_nothing_repeats(self, rule: Rule, shift: int) -> str:
+        node = rule.node
+        if rule.length == 1:
+            return READS_ALL if isinstance(node.op, WindowOp) else "it leaves only one row"
+        if shift >= rule.length:
+            return f"no two runs share any of its {rule.length} rows"
+        if any(x in self.fixed and rule.taps(index) is not None for index, x in enumerate(node.inputs)):
+            return "a constant of it differs along time"
+        return "each of its rows is new, or depends on padding"
 
     def _same(self, source: Node, axis: int, now: Array, then: Array, runs: int) -> Array:
         """For each row of taps, whether those in `now` read what those in `then` read some runs ago."""

@@ -2,23 +2,23 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mcugen.api.build import Build
 from mcugen.api.compiler import compile
-from mcugen.api.evaluation import ModelOrBuild, Progress, is_score, is_vector
-from mcugen.api.matching import are_reordered, match_ports, match_tensors
+from mcugen.api.evaluation import ModelOrBuild, Progress
+from mcugen.api.gaps import Gap, LayerGaps
+from mcugen.api.matching import as_other, match_ports
 from mcugen.datasets import Dataset, Example, Inputs
 from mcugen.datasets.scaling import PerChannel
 from mcugen.errors import UsageError
-from mcugen.ir import Array, Graph, Node, Port
+from mcugen.ir import Array, Graph
 from mcugen.verify import HostRunner
 from mcugen.verify.inputs import varied_inputs
-from mcugen.verify.ports import port_inputs, real_range, real_values, reorder
-from mcugen.verify.tracing import ModelTensor, Trace, Tracer
+from mcugen.verify.ports import port_inputs, real_values
+from mcugen.verify.tracing import Trace, Tracer
 
 DEFAULT_TARGET = "cortex-m4"
 
@@ -42,7 +42,7 @@ def compare(
     graph_a, graph_b = (build._program.graph for build in builds)
     feed = _Feed(graph_a, graph_b)
     order = match_ports("output", graph_a.outputs, graph_b.outputs)
-    outputs = [_Gap(port, graph_b.outputs[index]) for port, index in zip(graph_a.outputs, order, strict=True)]
+    outputs = [Gap(port, graph_b.outputs[index]) for port, index in zip(graph_a.outputs, order, strict=True)]
     if inputs is None and (mean is not None or std is not None):
         raise UsageError("mean and std apply to your own inputs. Give those with --input.")
     dataset = Dataset(graph_a, feed.generated() if inputs is None else inputs, mean, std)
@@ -51,7 +51,7 @@ def compare(
         Tracer(each._program, each._imported, HostRunner(each._program, each.name, each.files, stepped=True))
         for each in builds
     ]
-    layers = {(x, y): _Gap(x.port, y.port) for x, y in match_tensors(tracers[0].tensors, tracers[1].tensors)}
+    layers = LayerGaps(*tracers)
     # State must follow every run. Otherwise a sample serves, spread out since a set may be sorted by class.
     stride = 1 if keep_state else math.ceil(len(dataset) / _MOST_TRACED)
     for number, example in enumerate(dataset):
@@ -60,16 +60,16 @@ def compare(
                 tracer.reset()
         is_traced = number % stride == 0 and number < stride * _MOST_TRACED
         for pair in feed.runs(example):
-            (results_a, trace_a), (results_b, trace_b) = map(_run, tracers, pair, (is_traced, is_traced))
+            (results_a, results_b), traces = zip(*map(_run, tracers, pair, (is_traced, is_traced)), strict=True)
             for gap, result, index in zip(outputs, results_a, order, strict=True):
                 gap.add(result, results_b[index])
-            for (x, y), gap in layers.items() if is_traced else ():
-                gap.add(trace_a[x], trace_b[y])
+            if is_traced:
+                layers.add(pair, traces)
         if progress:
             progress(number + 1, len(dataset))
 
-    rows = list(_layer_rows(layers, tracers[0].graph))
-    rises = {index: row["added_error"] for index, row in enumerate(rows) if (row["added_error"] or 0) > 0}
+    rows = layers.rows()
+    causes = {index: row["own_error"] for index, row in enumerate(rows) if row["own_error"]}
     generated = ["the inputs are generated, so the errors say little of real use. Give real data with --input."]
     return {
         "format": _FORMAT,
@@ -79,7 +79,7 @@ def compare(
             {"name": gap.a.signature_name or gap.a.name, "agreement": gap.agreement, **gap.errors()} for gap in outputs
         ],
         "layers": rows,
-        "worst_layer": max(rises, key=rises.__getitem__, default=None),
+        "worst_layer": max(causes, key=causes.__getitem__, default=None),
         "warnings": generated if inputs is None else [*dataset.warnings, *feed.warnings],
     }
 
@@ -97,11 +97,6 @@ def _costs(build: Build) -> dict[str, Any]:
         "flash": manifest["constant_size"] + manifest["code_size_estimate"],
         **{key: manifest[key] for key in ("part", "megahertz", "cycles_estimate", "milliseconds_estimate")},
     }
-
-
-def _as_other(values: Array, port: Port, other: Port) -> Array:
-    """In the shape and axis order of the other model's port."""
-    return (reorder(values, port, other) if are_reordered(port, other) else values).reshape(other.node.type.shape)
 
 
 class _Feed:
@@ -123,7 +118,7 @@ class _Feed:
             return [real_values(port, np.stack(column)) for port, column in zip(a.inputs, columns, strict=True)]
         runs = varied_inputs(b, _GENERATED_RUNS)
         return [
-            np.stack([_as_other(real_values(b.inputs[index], run[index]), b.inputs[index], port) for run in runs])
+            np.stack([as_other(real_values(b.inputs[index], run[index]), b.inputs[index], port) for run in runs])
             for port, index in zip(a.inputs, self._order, strict=True)
         ]
 
@@ -135,77 +130,9 @@ class _Feed:
     def _for_b(self, index: int, given: Array, stored: Array) -> Array:
         port, other = self._a.inputs[index], self._b.inputs[self._order[index]]
         if given.dtype.kind == "f":
-            return _as_other(given, port, other)
+            return as_other(given, port, other)
         if (port.quant, stored.dtype) == (other.quant, other.node.type.dtype):
-            return _as_other(stored, port, other)
+            return as_other(stored, port, other)
         if port.quant:
             self.warnings[f"input {index} holds A's integers, so B gets the real values that they stand for"] = None
-        return _as_other(real_values(port, stored), port, other)
-
-
-@dataclass
-class _Gap:
-    """Sums up the differences between a tensor of A and its twin in B."""
-
-    a: Port
-    b: Port
-    runs: int = 0
-    agreeing: int = 0
-    clipped: int = 0
-    signal: float = 0
-    noise: float = 0
-    largest: float = 0
-
-    def add(self, stored_a: Array, stored_b: Array) -> None:
-        x = real_values(self.a, stored_a).astype(float)
-        y = _as_other(real_values(self.b, stored_b), self.b, self.a).astype(float)
-        with np.errstate(all="ignore"):
-            error = np.where((x == y) | (np.isnan(x) & np.isnan(y)), 0, np.abs(x - y))
-        self.runs += 1
-        self.agreeing += bool(x.argmax() == y.argmax() if is_score(self.a) else not error.any())
-        self.signal += float(np.square(x[np.isfinite(x)]).sum())
-        self.noise += float(np.square(error).sum())
-        self.largest = float(np.maximum(self.largest, error.max()))
-        for port, values in ((self.b, x), (self.a, y)):
-            if port.quant and (span := real_range(port, stored_a.dtype if port is self.a else stored_b.dtype)):
-                step = port.quant.scale
-                self.clipped += int(np.count_nonzero((values < span[0] - step) | (values > span[1] + step)))
-
-    @property
-    def agreement(self) -> float | None:
-        """The share of runs with the same top class, or with the same integers."""
-        return self.agreeing / self.runs if is_vector(self.a) or not is_score(self.a) else None
-
-    @property
-    def relative_error(self) -> float:
-        return math.sqrt(self.noise / self.signal) if self.signal else math.inf if self.noise else 0.0
-
-    def errors(self) -> dict[str, float | None]:
-        count = self.runs * self.a.node.type.count
-        return {
-            "relative_error": _finite(self.relative_error),
-            "rms_error": _finite(math.sqrt(self.noise / count)),
-            "max_error": _finite(self.largest),
-            "clipped": self.clipped / count,
-        }
-
-
-def _finite(value: float) -> float | None:
-    """JSON has no NaN or infinity."""
-    return value if math.isfinite(value) else None
-
-
-def _layer_rows(layers: dict[tuple[ModelTensor, ModelTensor], _Gap], graph: Graph) -> Iterator[dict[str, Any]]:
-    """A layer's added error is its own less the largest that reaches it."""
-    own = {x.port.node: gap.relative_error for (x, _), gap in layers.items()}
-    reaching: dict[Node, float] = {}
-    for node in graph.nodes:
-        reaching[node] = max((own.get(source, reaching[source]) for source in node.inputs), default=0)
-    for (x, y), gap in layers.items():
-        yield {
-            "operators": [str(x.origin), str(y.origin)],
-            "tensors": [x.port.name, y.port.name],
-            "shape": list(x.port.node.type.shape),
-            **gap.errors(),
-            "added_error": _finite(gap.relative_error - reaching.get(x.port.node, 0)),
-        }
+        return as_other(real_values(port, stored), port, other)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from mcugen.errors import UsageError
-from mcugen.ir import Port, Shape
+from mcugen.ir import Array, Port, Shape
+from mcugen.verify.ports import reorder
 from mcugen.verify.tracing import ModelTensor
 
 # A float model has none of these, and an integer model has them where it likes.
@@ -22,13 +23,18 @@ def match_ports(side: str, a: Sequence[Port], b: Sequence[Port]) -> list[int]:
     return order
 
 
-def are_reordered(a: Port, b: Port) -> bool:
+def as_other(values: Array, port: Port, other: Port) -> Array:
+    """In the shape and axis order of the other model's port."""
+    return (reorder(values, port, other) if _are_reordered(port, other) else values).reshape(other.node.type.shape)
+
+
+def _are_reordered(a: Port, b: Port) -> bool:
     """Whether they have the same named axes, perhaps in another order."""
     return bool(a.layout and b.layout and sorted(a.layout) == sorted(b.layout))
 
 
 def _same_sizes(a: Port, b: Port) -> bool:
-    if a.layout and b.layout and are_reordered(a, b):
+    if a.layout and b.layout and _are_reordered(a, b):
         sizes_a, sizes_b = (dict(zip(port.layout or "", port.node.type.shape, strict=True)) for port in (a, b))
         return sizes_a == sizes_b
     return _wide(a.node.type.shape) == _wide(b.node.type.shape)

@@ -17,7 +17,7 @@ SUFFIXES = (".csv", ".tsv", ".txt")
 LABEL_HEADINGS = ("label", "labels", "class")
 
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
-_MISSING = re.compile(r"[-+]?(?:nan|inf|infinity|#?n/?a|null|none)?|-", re.IGNORECASE)
+_MISSING = re.compile(r"[-+]?(?:nan|inf|infinity|#?n/?a|null|none)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _SAMPLED_LINES = 50
 
@@ -65,18 +65,21 @@ def read_table(path: Path, port: Port) -> tuple[Array, list[str] | None]:
     start = next((index for index, row in enumerate(rows) if _holds_values(row, kind.count)), None)
     if start is None:
         raise UsageError(f"{path} has no row of numbers. Each run of {kind} takes a row of {kind.count:,}.")
-    headings, rows = [cell.lower() for cell in rows[start - 1].cells] if start else [], rows[start:]
+    preamble, rows = [[cell.lower() for cell in row.cells] for row in rows[:start]], rows[start:]
+    headings = max(preamble, key=len, default=[])  # a title may come before them, and units after
     if not headings and len(rows) > 1 and kind.count > 1 and rows[0].cells == list(map(str, range(kind.count))):
         raise UsageError(
             f"{path}, line {rows[0].line} counts from 0, as the headings from pandas do. "
             "Delete it if it is that; if it is a run, put a line of headings above it."
         )
-    rows = [row for row in rows if [cell.lower() for cell in row.cells] != headings]  # files joined end to end
+    rows = [row for row in rows if [cell.lower() for cell in row.cells] not in preamble]  # files joined end to end
     label = next((index for index, heading in enumerate(headings) if heading in LABEL_HEADINGS), None)
     # pandas writes the row numbers first, under no heading.
     dropped = {label, 0 if headings[:1] == [""] else None} - {None}
     width = kind.count + len(dropped)
     for row in rows:
+        if label == len(row.cells) == width - 1:
+            raise UsageError(f"{path}, line {row.line} lacks a value or its label")
         if len(row.cells) != width or (label or 0) >= width:
             raise UsageError(
                 f"{path}, line {row.line} has {len(row.cells) - len(dropped):,} values, but each run of {kind} takes "

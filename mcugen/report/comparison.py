@@ -5,10 +5,10 @@ from typing import Any
 
 from mcugen.report.html import render_html
 from mcugen.report.summary import describe_time
-from mcugen.report.terminal import counted, print_facts, print_table
+from mcugen.report.terminal import print_facts, print_table, shortened
 
 _LONGEST_NAME = 32  # of a tensor in the terminal
-_NUMBERS = ["Error", "Added", "Largest", "Clipped"]
+_NUMBERS = ["Error", "Own error", "Largest", "Clipped"]
 
 
 def print_comparison(report: dict[str, Any]) -> None:
@@ -17,19 +17,21 @@ def print_comparison(report: dict[str, Any]) -> None:
     print_facts([*_facts(report), *_cost_facts(report)])
     if report["layers"]:
         print()
-        rows = [(_title(layer), _tail(layer["tensors"][0]), *_cells(layer)) for layer in report["layers"]]
+        rows = [
+            (_title(layer), shortened(layer["tensors"][0], _LONGEST_NAME), *_cells(layer)) for layer in report["layers"]
+        ]
         print_table(["Operator", "Tensor in A", "Shape", *_NUMBERS], rows, _NUMBERS, spare=["Shape", "Tensor in A"])
 
 
 def comparison_page(report: dict[str, Any]) -> str:
-    longest = max((layer["relative_error"] or 0 for layer in report["layers"]), default=0) or 1
+    longest = max((x[key] or 0 for x in report["layers"] for key in ("relative_error", "own_error")), default=0) or 1
     rows = [
         {
             "title": _title(layer),
             "tensors": layer["tensors"],
             "cells": _cells(layer),
             "bar": 100 * (layer["relative_error"] or 0) / longest,
-            "added_bar": 100 * max(layer["added_error"] or 0, 0) / longest,
+            "own_bar": 100 * (layer["own_error"] or 0) / longest,
         }
         for layer in report["layers"]
     ]
@@ -53,7 +55,7 @@ def _costs(report: dict[str, Any]) -> Iterator[tuple[str, list[float], list[str]
 
 
 def _facts(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    yield "Inputs", counted(report["count"], "input")
+    yield "Inputs", f"{report['count']:,}"
     for index, output in enumerate(report["outputs"]):
         agreement = "" if output["agreement"] is None else f"{output['agreement']:.1%} agree; "
         sizes = f"RMS {_number(output['rms_error'])}, largest {_number(output['max_error'])}"
@@ -62,7 +64,7 @@ def _facts(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Layers", "no two have the same operator and shape"
     elif report["worst_layer"] is not None:
         worst = report["layers"][report["worst_layer"]]
-        yield "Worst layer", f"{_title(worst)} adds the most error, {_percent(worst['added_error'])}"
+        yield "Worst layer", f"{_title(worst)} has the largest error of its own, {_percent(worst['own_error'])}"
 
 
 def _title(layer: dict[str, Any]) -> str:
@@ -70,16 +72,11 @@ def _title(layer: dict[str, Any]) -> str:
     return str(a) if a == b else f"{a} (#{b.rpartition('#')[2]} in B)"
 
 
-def _tail(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"...{name[3 - _LONGEST_NAME :]}"
-
-
 def _cells(layer: dict[str, Any]) -> list[str]:
-    added = layer["added_error"]
     return [
         "x".join(map(str, layer["shape"])),
         _percent(layer["relative_error"]),
-        f"{added:+.2%}" if added else "",
+        _percent(layer["own_error"]),
         _number(layer["max_error"]),
         _percent(layer["clipped"]) if layer["clipped"] else "",
     ]

@@ -12,6 +12,12 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
+def shortened(name: str, length: int) -> str:
+    """A tensor's name. The converter joins the names of fused operators with ";", and the first is the most telling."""
+    first = name if len(name) <= length else name.split(";")[0] or name
+    return first if len(first) <= length else f"...{first[len(first) + 3 - length :]}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -10,8 +10,10 @@ import numpy as np
 from mcugen.errors import UsageError
 from mcugen.frontend import Imported
 from mcugen.frontend.tensors import port_quant
-from mcugen.ir import Array, Evaluator, Node, Origin, Port
+from mcugen.ir import UINT8, Array, Evaluator, Node, Origin, Port
+from mcugen.ir.evaluate import Watch
 from mcugen.lower import Program
+from mcugen.ops.convert import Quantize
 from mcugen.ops.elementwise import FlipSign
 from mcugen.verify.glue import output_bytes
 from mcugen.verify.ports import reorder, unfold
@@ -26,6 +28,15 @@ class ModelTensor:
     port: Port  # its name, which is made unique, its node in the imported graph, and its scale
     origin: Origin | None
     is_uint8: bool
+
+    def flipped(self, values: Array) -> Array:
+        """Between the model's type and the graph's, which has int8 for uint8."""
+        return FlipSign().evaluate(values) if self.is_uint8 else values
+
+    def nearest(self, real: Array) -> Array:
+        """In the model's type."""
+        dtype = UINT8 if self.is_uint8 else self.port.node.type.dtype
+        return Quantize(self.port.quant, dtype).evaluate(real) if self.port.quant else real.astype(dtype)
 
 
 Trace: TypeAlias = dict[ModelTensor, Array]
@@ -45,12 +56,13 @@ class Tracer:
             raise UsageError("with --slide, a run computes only part of each tensor. Leave it out to see the tensors.")
         self._held = held_tensors(program.graph, imported)
         self.tensors = _model_tensors(imported)
-        self.graph = replace(imported.graph, unused=tuple(tensor.port.node for tensor in self.tensors))
-        self._evaluator = Evaluator(self.graph)
+        graph = replace(imported.graph, unused=tuple(tensor.port.node for tensor in self.tensors))
+        self._evaluator, self._replayer = Evaluator(graph), Evaluator(graph)
 
     def reset(self) -> None:
         self.runner.reset()
         self._evaluator.reset()
+        self._replayer.reset()
 
     def run(self, inputs: Sequence[Array]) -> tuple[tuple[Array, ...], Trace]:
         """`inputs` suit the generated code's ports. Gives its outputs too."""
@@ -62,13 +74,29 @@ class Tracer:
                 value = tensor.restore(result, value)
             return value
 
+        values = self._evaluate(self._evaluator, inputs, overlay)
+        return record.outputs, {tensor: tensor.flipped(values[tensor.port.node]) for tensor in self.tensors}
+
+    def replay(self, inputs: Sequence[Array], imposed: Trace) -> Trace:
+        """What the model's operators give for these tensors, in numpy, if each reads the imposed values before it."""
+        replacements = {tensor.port.node: tensor.flipped(values) for tensor, values in imposed.items()}
+        computed: dict[Node, Array] = {}
+
+        def impose(node: Node, operands: Sequence[Array], value: Array) -> Array:
+            computed[node] = value
+            return replacements.get(node, value)
+
+        computed = self._evaluate(self._replayer, inputs, impose) | computed
+        results = {}
+        for tensor, values in imposed.items():
+            results[tensor] = tensor.flipped(computed[tensor.port.node])
+            computed[tensor.port.node] = tensor.flipped(values)  # what an operator that changes nothing gives next
+        return results
+
+    def _evaluate(self, evaluator: Evaluator, inputs: Sequence[Array], watch: Watch) -> dict[Node, Array]:
         model_inputs = [unfold(a, reorder(x, a, b)) for x, (a, b) in zip(inputs, self._sides, strict=True)]
         with np.errstate(all="ignore"):
-            values = self._evaluator.trace(*model_inputs, watch=overlay)
-        return record.outputs, {
-            tensor: FlipSign().evaluate(values[tensor.port.node]) if tensor.is_uint8 else values[tensor.port.node]
-            for tensor in self.tensors
-        }
+            return evaluator.trace(*model_inputs, watch=watch)
 
     def _stored(self, step_outputs: Sequence[bytes]) -> dict[Node, list[tuple[HeldTensor, Array]]]:
         """By node of the imported graph, the results of layers that hold some of it."""

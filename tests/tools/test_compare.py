@@ -54,11 +54,14 @@ def test_two_trainings_give_the_figures_of_tflite_micro():
 
 @pytest.mark.parametrize(("scale", "clips"), [(3.0, False), (0.02, True)])
 def test_the_layer_where_quantization_hurts_is_found(scale, clips):
-    report = mcugen.compare(network(island=True), network(scale), INPUTS)
-    conv, add, _, _ = report["layers"]
+    report = mcugen.compare(network(0.19, island=True), network(scale), INPUTS)
+    conv, add, reshape, dense = report["layers"]
     assert (report["worst_layer"], add["operators"], conv["relative_error"]) == (1, ["ADD #3", "ADD #2"], 0)
-    sums = real_outputs(network(island=True, depth=2)), real_outputs(network(scale, depth=2))
-    assert add["relative_error"] == add["added_error"] == pytest.approx(relative_error(*sums), rel=1e-5)
+    sums = real_outputs(network(0.2, island=True, depth=2)), real_outputs(network(scale, depth=2))
+    assert add["relative_error"] == pytest.approx(relative_error(*sums), rel=1e-5)
+    assert add["own_error"] == pytest.approx(add["relative_error"], rel=1e-5)
+    assert max(reshape["own_error"], dense["own_error"]) < add["own_error"] / 3
+    assert mcugen.compare(network(scale), network(0.19, island=True), INPUTS)["worst_layer"] == 1
     assert (add["clipped"] > 0) == clips
 
 
@@ -96,7 +99,7 @@ def test_the_command_prints_and_draws_it_and_names_stay_text(cli):
     Path("a.tflite").write_bytes(network(name='<script>"\x1b[2J'))
     np.save("x.npy", INPUTS)
     done = cli("compare", "a.tflite", network(3.0), "--input", "x.npy", "--html", "page.html")
-    assert "Worst layer ADD #2 adds the most error" in done.out
+    assert "Worst layer ADD #2 has the largest error" in done.out
     page = Path("page.html").read_text()
     assert "&lt;script&gt;" in page and "<script" not in page and "\x1b" not in page + done.out
     report = json.loads(cli("compare", "a.tflite", "a.tflite", "--json").out)

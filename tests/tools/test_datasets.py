@@ -43,6 +43,7 @@ def refusal(cli, model, *arguments):
         '\ufeffx,y,"z, in g"\r\n"1.5",-2,+3\r\n\r\n4, 5, 5e-1\r\n,,\r\n',
         "Export of 2024\n\nx;y;z;\n1,5;-2;3;\n4;5;0,5;\n",
         "# a comment\n1.5\t-2\t3\r4\t5\t0.5\r",
+        "x,y,z,label\ng,g,-,\n1.5,-2,3,up\n4,5,0.5,down",
         "1.5  -2 3\n 4 5 0.5\n",
         ",0,1,2\n0,1.5,-2,3\n1,4,5,0.5\n",
         "0,1,2,Label\n1.5,-2,3,up\n0,1,2,Label\n4,5,0.5,down\n",
@@ -58,6 +59,7 @@ def test_a_table_holds_real_values(cli, text):
     [
         (b"1,2,3\n4,5\n", "line 2 has 2 values, but each run of int8[1x3] takes 3"),
         (b"1,2\n3,4,5\n", "line 1 has 2 values"),
+        (b"x,y,z,label\n1,2,3,\n", "line 2 lacks a value or its label"),
         (b"1,2,3,cat\n", "line 1 has 4 values"),
         (b"1,,3\n4,5,6\n", "line 1: '' is not a number"),
         (b"1,2,3\nx,y,z\n", "line 2: 'x' is not a number"),

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from mcugen.api.build import Build
+from mcugen.api.growth import growth_warnings
 from mcugen.api.sliding import with_slide
 from mcugen.emit import emit_files, identifier
 from mcugen.emit.manifest import with_history
@@ -83,7 +84,8 @@ def compile(
 
     files = emit_files(program, name, hashlib.sha256(content).hexdigest())
     transposes = _transposes(imported, program, layouts, [step.name for step in steps])
-    files[f"{name}.json"] = with_history(files[f"{name}.json"], transposes, history.entries)
+    warnings = growth_warnings(program, len(content))
+    files[f"{name}.json"] = with_history(files[f"{name}.json"], transposes, history.entries, warnings)
     return Build(name, content, imported, program, files, selftest=selftest, library=library)
 
 

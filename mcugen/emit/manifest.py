@@ -1,7 +1,7 @@
 """NAME.json."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -35,9 +35,13 @@ def manifest(program: Program, name: str, model_sha256: str) -> dict[str, Any]:
     }
 
 
-def with_history(text: str, transposes: Mapping[str, object], passes: Sequence[Mapping[str, str]]) -> str:
+def with_history(
+    text: str, transposes: Mapping[str, object], passes: Sequence[Mapping[str, str]], warnings: Iterable[str]
+) -> str:
     """The manifest's text, with what happened to the model before it became a Program."""
-    return json.dumps({**json.loads(text), "transposes": transposes, "passes": passes}, indent=1) + "\n"
+    facts = json.loads(text)
+    facts["warnings"] += warnings
+    return json.dumps({**facts, "transposes": transposes, "passes": passes}, indent=1) + "\n"
 
 
 def _port(port: Port) -> dict[str, Any]:

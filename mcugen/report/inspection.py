@@ -6,19 +6,24 @@ from typing import Any
 from mcugen.api import Build
 from mcugen.lower import Program
 from mcugen.passes.instruments import NO_CHANGE
+from mcugen.report.buffers import layer_tensors, named_buffers
 from mcugen.report.summary import print_heading, summary_facts
-from mcugen.report.terminal import print_facts, print_table
+from mcugen.report.terminal import print_facts, print_table, shortened
+
+_LISTED_BUFFERS = 5  # of those at the peak
+_LONGEST_NAME = 48
 
 
 def inspection(build: Build) -> dict[str, Any]:
     """The manifest, with the cost of each layer, the arena's buffers, and the operators that need no layer."""
     program, imported = build._program, build._imported
-    in_use = _bytes_in_use(program)
+    in_use, tensors = _bytes_in_use(program), layer_tensors(build)
     cycles = sum(program.cycles) or 1
     computed = {origin for layer in program.layers for origin in layer.node.origins}
     layers = [
         {
             **entry,
+            "tensor": tensors[layer.index],
             "constant_size": layer.candidate.constant_size,
             "arena_in_use": in_use[layer.index],
             "estimated_share": round(layer.cycles / cycles, 4),
@@ -34,10 +39,7 @@ def inspection(build: Build) -> dict[str, Any]:
         "model_operators": len(imported.operators),
         "removed": [str(origin) for origin in imported.operators if origin not in computed],
         "peak": {"size": most, "layers": [layer.index for layer in program.layers if in_use[layer.index] == most]},
-        "buffers": [
-            {"name": buffer.name, "offset": offset, "size": buffer.size, "first": buffer.first, "last": buffer.last}
-            for buffer, offset in program.buffers.items()
-        ],
+        "buffers": named_buffers(build, tensors),
     }
 
 
@@ -48,6 +50,9 @@ def inspection_facts(report: dict[str, Any]) -> Iterable[tuple[str, str]]:
     if peak := report["peak"]["layers"]:
         where = f"layer{'s' * (len(peak) > 1)} {_some(list(map(str, peak)))}"
         yield "RAM peak", f"{report['peak']['size']:,} bytes of the arena in use, at {where}"
+        alive = (buffer for buffer in report["buffers"] if buffer["first"] <= peak[0] <= buffer["last"])
+        for buffer in sorted(alive, key=lambda buffer: -buffer["size"])[:_LISTED_BUFFERS]:
+            yield "", f"{buffer['size']:,} bytes: {describe_buffer(buffer, _LONGEST_NAME)}"
     if report["removed"]:
         yield "Removed", _some(report["removed"])
     changes = [f"{step['name']}: {step['change']}" for step in report["passes"] if step["change"] != NO_CHANGE]
@@ -84,6 +89,12 @@ def print_inspection(build: Build, report: dict[str, Any]) -> None:
 
 def layer_title(layer: dict[str, Any]) -> str:
     return ", ".join(layer["from"]) or str(layer["operator"])
+
+
+def describe_buffer(buffer: dict[str, Any], longest_name: int) -> str:
+    if buffer["name"] == buffer["type"]:
+        return str(buffer["type"])
+    return f"{shortened(buffer['name'], longest_name)} ({buffer['type']})"
 
 
 def _some(words: list[str], most: int = 8) -> str:

@@ -6,6 +6,7 @@ import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.builder import Builder
 from support.samples import before_each_step, classifier
@@ -75,6 +76,31 @@ def test_inspect_needs_no_tools_and_accounts_for_the_arena(cli, monkeypatch):
     table = cli("inspect", classifier(), *M4).out
     assert "fold-edges" in table and "remove-dead" not in table
     assert all(layer["kernel"] in table and layer["kernel"] in page.text for layer in report["layers"])
+
+
+@pytest.mark.parametrize("mode", ["speed", "ram"])
+def test_buffers_are_named_and_labelled_by_their_tensors(cli, mode):
+    b = Builder()
+    tensors = [b.input((1, 24, 8, 4))]
+    for channels in (8, 20, 12):
+        tensors.append(b.conv(tensors[-1], channels))
+    done = cli("inspect", b.finish(tensors[-1]), *M4, "--optimize", mode, "--json", "--html", "page.html")
+    named = {buffer["name"]: buffer["type"].removeprefix("rows of ") for buffer in json.loads(done.out)["buffers"]}
+    named.pop("scratch", None)
+    assert named == {f"t{x.index}": f"int8[1x24x8x{x.shape[3]}]" for x in tensors}
+    assert f">t{tensors[-1].index}</text>" in Path("page.html").read_text()
+
+
+def test_constants_that_outgrow_the_model_earn_a_warning(cli):
+    def dense(zero_point):
+        b = Builder()
+        weights = b.tensor((64, 256), "uint8", 0.01, zero_point, data=b.rng.integers(0, 256, (64, 256)))
+        operands = [b.input((1, 256), "uint8"), weights, b.tensor((64,), "int32", 0.0005, data=np.zeros(64))]
+        return b.finish(b.op("FULLY_CONNECTED", operands, b.activation((1, 64), 1.0, "uint8"), "FullyConnectedOptions"))
+
+    assert "the model's whole file" not in cli("inspect", dense(128)).err
+    warning = cli("inspect", dense(100)).err
+    assert "the model's whole file" in warning and "nine bits" in warning
 
 
 def test_a_narrow_terminal_loses_a_column_and_not_the_names(cli, monkeypatch):

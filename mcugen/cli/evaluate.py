@@ -45,7 +45,7 @@ def evaluate_command(
             build,
             input_files,
             labels,
-            classes=classes.split(",") if classes and "," in classes and not Path(classes[:255]).exists() else classes,
+            classes=classes.split(",") if classes and "," in classes else classes,
             output_index=output_index,
             mean=mean,
             std=std,

@@ -1,5 +1,6 @@
 """A set of inputs for one model, from files, folders or arrays."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -176,7 +177,13 @@ class Dataset:
 
 def _entries(folder: Path) -> list[Path]:
     try:
-        entries = sorted(folder.iterdir())
+        entries = sorted(folder.iterdir(), key=_natural_order)
     except OSError as error:
         raise UsageError(f"cannot read {folder}: {error.strerror}") from None
     return [entry for entry in entries if not entry.name.startswith(".") and entry.name.lower() not in _LITTER]
+
+
+def _natural_order(path: Path) -> tuple[list[int | str], str]:
+    """2.png comes before 10.png, as it does in a list of their labels."""
+    pieces = re.split(r"([0-9]+)", path.name)
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], path.name

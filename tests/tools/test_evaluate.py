@@ -1,6 +1,7 @@
 import json
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from support.metadata import with_metadata
 from support.samples import classifier, delay, noise, two_in_two_out
 
 import mcugen
+from mcugen.cli import running
 
 INPUTS = noise((40, 1, 8, 8, 3), "float32")
 TRUTH = np.arange(40) % 6
@@ -78,6 +80,29 @@ def test_subfolders_are_labels(cli):
     lines = [line.split() for line in cli("evaluate", described, "--input", "set").out.splitlines()]
     counts = [str(np.sum((TRUTH == 1) & (predictions() == column)) or ".") for column in range(6)]
     assert ["1", "ant", *counts, "7"] in [line[:9] for line in lines]
+
+
+def test_numbered_files_come_in_the_order_of_their_numbers():
+    for number, values in enumerate(INPUTS):
+        np.save(f"run{number}.npy", values)
+    assert mcugen.evaluate(classifier(), Path(), predictions())["accuracy"] == 1
+
+
+def test_a_long_set_shows_how_far_it_has_come(monkeypatch):
+    shown, times = [], iter([10, 10.1, 12])
+    monkeypatch.setattr(running, "time", SimpleNamespace(monotonic=lambda: next(times)))
+    count = running.counting(shown.append)
+    for done in (1, 2, 3):
+        count(done, 1003)
+    assert shown == ["Input 3 of 1,003, about 1,000 s left"]
+
+
+def test_a_sliding_window_is_not_judged_on_one_hop():
+    build = mcugen.compile(classifier(), target="host", slide=2)
+    hops = INPUTS[:3].reshape(12, 1, 2, 8, 3)
+    with pytest.raises(mcugen.UsageError, match="--keep-state"):
+        mcugen.evaluate(build, hops, np.zeros(12))
+    assert mcugen.evaluate(build, hops, np.zeros(12), keep_state=True)["predictions"][3::4] == list(predictions()[:3])
 
 
 def test_the_state_is_reset_before_each_input_unless_it_is_kept():

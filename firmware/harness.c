@@ -6,12 +6,13 @@
  */
 #include "board.h"
 #include "glue.h"
+#include "marks.h"
 
 enum { CALIBRATION_LOOPS = 500000, WROTE_OUT_OF_BOUNDS = -1 };
 
 static struct {
     uint32_t runs, reset, junk;
-    uint32_t clock_period; /* 0 measures the stack instead of time, since an interrupt would add its own frame */
+    uint32_t clock_period; /* 0 measures the stack and marks the run for the meter, with no interrupt to add to either */
 } request;
 
 static uint32_t words[GLUE_MEMORY_BYTES / 4] __attribute__((aligned(32)));
@@ -41,6 +42,8 @@ static void calibrate(void)
     start = board_ticks();
     write_number(board_ticks() - start);
     glue_step_begins();
+    METER_START();
+    METER_STOP();
     glue_step_ends(-1);
 }
 
@@ -74,7 +77,9 @@ __attribute__((noinline)) static int run_and_measure(void)
     } else {
         volatile uint32_t *const top = board_stack_pointer();
         board_paint_stack();
+        METER_START();
         status = glue_invoke(memory);
+        METER_STOP();
         write_number(board_stack_used(top));
     }
     return status;

@@ -7,7 +7,7 @@ SECTIONS {
     .ARM.exidx : { __exidx_start = .; *(.ARM.exidx*) __exidx_end = .; }
     data_image = ALIGN(8);
     .data ram_base : AT(data_image) { data_begin = .; *(.data .data.*) . = ALIGN(4); data_limit = .; }
-    .bss (NOLOAD) : AT(ADDR(.bss)) { *(.bss .bss.*) *(COMMON) . = ALIGN(8); bss_limit = .; end = .; }
+    .bss data_limit (NOLOAD) : AT(ADDR(.bss)) { *(.bss .bss.*) *(COMMON) . = ALIGN(8); bss_limit = .; end = .; }
     stack_limit = ram_base + ram_size;
 }
 ASSERT(!DEFINED(rom_size) || data_image + SIZEOF(.data) <= rom_base + (DEFINED(rom_size) ? rom_size : 0),

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from mcugen.errors import ToolMissingError
+from mcugen.errors import RunError, ToolMissingError
 from mcugen.targets import Board
 from mcugen.verify.glue import Sources
+from mcugen.verify.stack import StaticStack, worst_case_stack
 from mcugen.verify.tools import ARM_CC, call, compile_c, version
 
 _MACHINE_FLAG = re.compile(r"-m(cpu=|arch=|fpu=|float-abi=|(no-)?unaligned-access)")
@@ -29,7 +30,8 @@ class ArmModel:
             self._link_flags = [*machine, *filter(_MACHINE_FLAG.match, cflags)]
             extra += [f"--target={board.toolchain.triple}", "-fshort-enums"]
             extra += ["-idirafter", _library_headers(self._linker)]
-        self._object = compile_c(self.compiler, [*extra, *self.flags, "-c", sources.main], sources.model, cflags)
+        self._arguments = [*extra, *self.flags, "-c", sources.main]
+        self._object = compile_c(self.compiler, self._arguments, sources.model, cflags)
 
     def image(self) -> bytes:
         """With the harness, ready to run."""
@@ -45,6 +47,16 @@ class ArmModel:
         table, entry_size, count = struct.unpack_from("<I10xHH", elf, 32)
         sections = (struct.unpack_from("<4xII8xI", elf, table + index * entry_size) for index in range(count))
         return sum(size for kind, flags, size in sections if flags & _SECTION_ALLOCATED and kind != _SECTION_NO_BITS)
+
+    def static_stack(self, function: str) -> StaticStack | None:
+        """None where the compiler writes no call graph: clang, GCC before 10, and any under -flto."""
+        arguments = [*self._arguments, "-fcallgraph-info=su"]
+        try:
+            call_graph = compile_c(self.compiler, arguments, self._sources.model, self._cflags, suffix=".ci")
+        except RunError:
+            return None
+        stack = worst_case_stack(call_graph.decode(errors="replace"), function)
+        return None if function in stack.uncounted else stack
 
     def _link(self, *arguments: str) -> bytes:
         files, library = {**self._sources.harness, "model.o": self._object}, self._board.toolchain.library_flags

@@ -12,10 +12,11 @@ from mcugen.resources import FIRMWARE
 _GUARD_BYTES = 64
 
 _HOOKS = """\
+#include "marks.h"
 void glue_step_begins(void);
 void glue_step_ends(int step);
-#define {NAME}_BEFORE_STEP(step, layer) glue_step_begins()
-#define {NAME}_AFTER_STEP(step, layer) glue_step_ends(step)
+#define {NAME}_BEFORE_STEP(step, layer) do {{ glue_step_begins(); METER_START(); }} while (0)
+#define {NAME}_AFTER_STEP(step, layer) do {{ METER_STOP(); glue_step_ends(step); }} while (0)
 #include "{source}"
 """
 
@@ -60,6 +61,7 @@ def glue_sources(program: Program, name: str, files: Mapping[str, str], stepped:
     main, header = find_file(model, f"{name}.c"), find_file(model, f"{name}.h")
     if stepped:
         model["stepped.c"] = _HOOKS.format(NAME=name.upper(), source=main).encode()
+        model["marks.h"] = (FIRMWARE / "marks.h").read_bytes()
     memory = _lay_out(program)
     inputs, outputs = len(program.graph.inputs), len(program.graph.outputs)
     glue = render(

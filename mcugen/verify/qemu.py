@@ -8,7 +8,8 @@ from mcugen.errors import RunError, UsageError
 from mcugen.ir import Array
 from mcugen.lower import Program
 from mcugen.verify.arm import ArmModel
-from mcugen.verify.runner import END_MARK, Runner
+from mcugen.verify.meter import Meter, Timing
+from mcugen.verify.runner import END_MARK, LONGEST_CLOCK_PERIOD, Record, Runner
 from mcugen.verify.tools import QEMU, call, flag_list, temporary_folder, writing_temporary_files
 
 # By the exit statuses of firmware/board.h.
@@ -40,6 +41,8 @@ class QemuRunner(Runner):
         super().__init__(program, name, files, stepped)
         self.instructions = 0
         self._timeout = timeout
+        self._meter: Meter | None = None
+        self._spans: list[Timing] = []
         # With -icount, time advances by instructions, so SysTick counts them on any version of QEMU.
         self._command = [QEMU.find(), "-M", board.machine, "-icount", "shift=7", "-kernel", "../model.elf"]
         self._command += ["-semihosting", "-display", "none", "-monitor", "none", "-serial", "none", "-nic", "none"]
@@ -53,12 +56,24 @@ class QemuRunner(Runner):
             self.instructions = records[-1].cost
         return [record.outputs for record in records]
 
+    def _meter_run(
+        self, inputs: Sequence[ArrayLike], meter: Meter | None, clock_period: int = LONGEST_CLOCK_PERIOD
+    ) -> tuple[Record, list[Timing]]:
+        """One run, and the timing of each span that it marks. Without a meter there are none."""
+        self._meter, self._spans = meter, []
+        try:
+            (record,) = self._record([inputs], clock_period)
+        finally:
+            self._meter = None
+        return record, self._spans
+
     def _exchange(self, request: bytes, most_reply_bytes: int) -> bytes:
         # A folder for each exchange, since forked processes may share this runner.
         with temporary_folder(self._folder) as folder:
             (folder / "input.bin").write_bytes(request)
+            plugin = self._meter.install(folder) if self._meter else []
             try:
-                done = call(self._command, folder, self._timeout)
+                done = call([*self._command, *plugin], folder, self._timeout)
             except RunError as error:
                 raise RunError(f"{error}. Raise the timeout if the model is large or the runs are many.") from None
             if done.returncode in _FAULTS:
@@ -68,4 +83,6 @@ class QemuRunner(Runner):
             if done.returncode or not reply.exists() or not reply.read_bytes().endswith(END_MARK):
                 detail = done.stderr[:500].strip() or f"Check that {self._folder.parent} has room for its results."
                 raise RunError(f"QEMU stopped early, with status {done.returncode}. {detail}")
+            if self._meter:
+                self._spans = self._meter.read(folder)
             return reply.read_bytes()

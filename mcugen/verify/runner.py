@@ -32,7 +32,7 @@ _CALIBRATION = struct.Struct("<4Q")
 _NUMBER = struct.Struct("<Q")
 _VERDICT = struct.Struct(f"<3i{len(END_MARK)}x")
 _CALIBRATION_INSTRUCTIONS = 1_000_000
-_LONGEST_CLOCK_PERIOD = 1 << 24
+LONGEST_CLOCK_PERIOD = 1 << 24
 _WROTE_OUT_OF_BOUNDS = -1
 
 
@@ -84,7 +84,7 @@ class Runner(ABC):
     @abstractmethod
     def _exchange(self, request: bytes, most_reply_bytes: int) -> bytes: ...
 
-    def _record(self, runs: RunInputs, clock_period: int = _LONGEST_CLOCK_PERIOD) -> list[Record]:
+    def _record(self, runs: RunInputs, clock_period: int = LONGEST_CLOCK_PERIOD) -> list[Record]:
         program = self._program
         checked = port_runs(program.graph.inputs, runs)
         types = [port.node.type for port in program.graph.outputs]

@@ -120,25 +120,30 @@ def flag_list(cflags: Sequence[str]) -> list[str]:
     return list(cflags)
 
 
-def compile_c(compiler: str, arguments: Sequence[str], files: Mapping[str, bytes], cflags: Sequence[str]) -> bytes:
-    """The file that the compiler makes, in a folder that holds `files`. `cflags` are the user's part of `arguments`."""
+def compile_c(
+    compiler: str, arguments: Sequence[str], files: Mapping[str, bytes], cflags: Sequence[str], suffix: str = ".out"
+) -> bytes:
+    """The file that the compiler makes, in a folder that holds `files`. `cflags` are the user's part of `arguments`.
+
+    Another `suffix` gives a report that the compiler writes beside that file.
+    """
     if not all(map(_SELF_CONTAINED_FLAG.fullmatch, cflags)):
-        return _compile(compiler, arguments, files)
+        return _compile(compiler, arguments, files, suffix)
     digests = {path: hashlib.sha256(content).hexdigest() for path, content in files.items()}
     identity = compiler, Path(compiler).stat().st_mtime_ns, version(compiler)
-    key = hashlib.sha256(repr((identity, list(arguments), digests)).encode()).hexdigest()
+    key = hashlib.sha256(repr((identity, list(arguments), digests, suffix)).encode()).hexdigest()
     if (product := code_cache.load(key)) is None:
-        code_cache.store(key, product := _compile(compiler, arguments, files))
+        code_cache.store(key, product := _compile(compiler, arguments, files, suffix))
     return product
 
 
-def _compile(compiler: str, arguments: Sequence[str], files: Mapping[str, bytes]) -> bytes:
+def _compile(compiler: str, arguments: Sequence[str], files: Mapping[str, bytes], suffix: str) -> bytes:
     with temporary_folder() as folder:
         for path, content in files.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(content)
-        product = folder / "product.out"
-        done = call([compiler, *arguments, "-o", product.name], folder, _COMPILE_SECONDS)
+        product = folder / f"product{suffix}"
+        done = call([compiler, *arguments, "-o", "product.out"], folder, _COMPILE_SECONDS)
         if done.returncode or not product.exists():
             raise RunError(f"{Path(compiler).name} could not build the C:\n{done.stderr.strip()[:3000]}")
         return product.read_bytes()

@@ -1,6 +1,6 @@
 """Guards speed, stack, the estimate of code size, and the time of a build.
 
-After a deliberate change, `PYTHONPATH=tests python tests/benchmark/test_benchmark.py` records new counts.
+After a deliberate change, `PYTHONPATH=tests python tests/benchmark/test_benchmark.py` records new modelled cycles.
 """
 
 import json
@@ -16,7 +16,7 @@ from support.networks import NETWORKS
 import mcugen
 from mcugen.api.profile import profile
 
-RECORD = Path(__file__).with_name("instructions.json")
+RECORD = Path(__file__).with_name("cycles.json")
 CASES = [(name, target) for target in ("cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55") for name in NETWORKS]
 
 
@@ -33,8 +33,8 @@ def measure(name, target):
 
 
 @pytest.mark.parametrize(("name", "target"), CASES)
-def test_instructions_rise_by_two_percent_at_most(name, target):
-    assert measure(name, target)["instructions"] <= 1.02 * json.loads(RECORD.read_text())[f"{name} on {target}"]
+def test_modelled_cycles_rise_by_two_percent_at_most(name, target):
+    assert measure(name, target)["cycles"] <= 1.02 * json.loads(RECORD.read_text())[f"{name} on {target}"]
 
 
 @pytest.mark.parametrize(("name", "target"), CASES)
@@ -87,5 +87,5 @@ def test_ten_times_the_operators_take_fifteen_times_as_long_at_most():
 
 
 if __name__ == "__main__":
-    counts = {f"{name} on {target}": measure(name, target)["instructions"] for name, target in CASES}
+    counts = {f"{name} on {target}": measure(name, target)["cycles"] for name, target in CASES}
     RECORD.write_text(json.dumps(counts, indent=1) + "\n")

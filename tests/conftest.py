@@ -14,6 +14,6 @@ def any_candidate(monkeypatch):
     """Make lowering take a seeded random candidate for each layer, so that the losers are tested too."""
 
     def use(b):
-        monkeypatch.setattr(search, "propose", lambda node, target: [pick(b, *propose(node, target))])
+        monkeypatch.setattr(search, "propose", lambda query: [pick(b, *propose(query))])
 
     return use

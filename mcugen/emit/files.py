@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from mcugen.emit.interface import interface
-from mcugen.emit.layers import Definitions, twin_declarations
+from mcugen.emit.layers import Definitions
 from mcugen.emit.manifest import manifest
 from mcugen.emit.names import signature
 from mcugen.emit.reset import reset_work
@@ -31,16 +31,15 @@ def emit_files(program: Program, name: str, model_sha256: str) -> dict[str, str]
 
 
 def _source(program: Program, common: dict[str, Any]) -> str:
-    # The run and reset functions come last in the file, but first here: they say what must be defined.
-    definitions = Definitions()
+    definitions = Definitions(program.layers)
     run = render("run.c", statements=statements(program, definitions), **common)
     fills, copies = reset_work(program, definitions)
     reset = render("reset.c", fills=fills, copies=copies, **common)
-    code = render("layers.c", definitions=definitions, twin_declarations=twin_declarations, **common) + reset + run
+    code = render("layers.c", definitions=definitions, entry_points=run + reset, **common)
     return render(
         "model.c",
         helpers=helpers_for(code + " MG_ALIGNED" * bool(definitions.arrays)),
-        guards=sorted({routine.guard for _, routine in definitions.routines.values()}),
+        guards=sorted({each.routine.instruction_set.guard for each in definitions.routines}),
         data=render("constants.c", definitions=definitions, **common),
         code=code,
         **common,

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from mcugen.emit.text import c_type
+from mcugen.codegen.spelling import c_type
 from mcugen.ir import Port, TensorType
 from mcugen.lower import Address, Program
 

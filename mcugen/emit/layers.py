@@ -1,87 +1,120 @@
-"""The C definitions behind the steps: constants, routines, and one function for each distinct layer."""
+"""The C definitions behind the steps: constants, routines and layer functions. Equal ones are defined once."""
 
-import re
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
-from mcugen.asm.routine import Routine
-from mcugen.emit.templates import render
-from mcugen.emit.text import c_type
+from mcugen.codegen.assembly import Assembly
+from mcugen.codegen.function import Function
+from mcugen.codegen.routine import Routine
+from mcugen.codegen.twin import TYPES, twin_lines
 from mcugen.ir import Array
 from mcugen.lower import Layer
 
+K = TypeVar("K", bound=Hashable)
 
-@dataclass
-class Function:
+
+@dataclass(frozen=True, eq=False)
+class RoutineText:
+    routine: Routine
+    assembly: Assembly
+    twin: list[str]
+    name: str = ""
+
+    @property
+    def parameters(self) -> list[tuple[str, str, str]]:
+        """Each one's type, name and register."""
+        return [(TYPES[each.kind], each.name, each.home) for each in self.routine.arguments]
+
+    @property
+    def register_notes(self) -> list[str]:
+        """What each register holds, in turn."""
+        variables = self.routine.variables
+        return [
+            f"{home}: {', '.join(each.name for each in variables if each.home == home)}" for home in self.routine.homes
+        ]
+
+    @property
+    def clobbers(self) -> list[str]:
+        taken = {self.routine.instruction_set.frame_pointer, *(each.home for each in self.routine.arguments)}
+        return [home for home in self.routine.homes if home not in taken]
+
+    @property
+    def has_frame(self) -> bool:
+        return bool(self.assembly.slots) or self.routine.instruction_set.frame_pointer in self.routine.homes
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionText:
     name: str
-    result: str
-    parameters: str
-    body: str
+    function: Function
+    lines: list[str]
     layers: list[Layer] = field(default_factory=list)
+
+    @property
+    def head(self) -> str:
+        parameters = ", ".join(type_ + name for name, type_ in self.function.parameters.items())
+        return f"{'int' if self.function.can_fail else 'void'} {self.name}({parameters})"
 
 
 class Definitions:
-    """Equal constants, routines and functions are defined once."""
-
-    def __init__(self) -> None:
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self._taken: set[str] = set()
         self.arrays: dict[Hashable, tuple[str, Array]] = {}
-        self.routines: dict[Hashable, tuple[str, Routine]] = {}
-        self.functions: dict[Hashable, Function] = {}
-        self._function_of: dict[Layer, Function] = {}
+        constants = [(layer, name, values) for layer in layers for name, values in layer.function.constants.items()]
+        keys = {id(values): _content(values) for _, _, values in constants}
+        names = self._names((keys[id(values)], layer, name) for layer, name, values in constants)
+        self._constants: dict[Layer, list[str]] = defaultdict(list)
+        for layer, _, values in constants:
+            self._constants[layer].append(
+                self.arrays.setdefault(keys[id(values)], (names[keys[id(values)]], values))[0]
+            )
+
+        calls = [(layer, routine) for layer in layers for routine in layer.function.routines]
+        texts = {routine: (Assembly(routine), twin_lines(routine)) for routine in dict.fromkeys(r for _, r in calls)}
+        codes = {routine: (routine.summary, *assembly.lines, *twin) for routine, (assembly, twin) in texts.items()}
+        routine_names = self._names((codes[routine], layer, routine.role) for layer, routine in calls)
+        distinct = {codes[routine]: routine for routine in texts}
+        self.routines = [
+            RoutineText(routine, *texts[routine], routine_names[code]) for code, routine in distinct.items()
+        ]
+
+        functions = dict.fromkeys(layer.function for layer in layers)
+        lines = {function: function.lines(lambda routine: routine_names[codes[routine]]) for function in functions}
+        bodies = {layer: (*layer.function.parameters.items(), *lines[layer.function]) for layer in layers}
+        function_names = self._names((bodies[layer], layer, layer.node.op.name.lower()) for layer in layers)
+        self.functions: dict[Hashable, FunctionText] = {}
+        self._function_of: dict[Layer, FunctionText] = {}
+        for layer, body in bodies.items():
+            text = FunctionText(function_names[body], layer.function, lines[layer.function])
+            self._function_of[layer] = self.functions.setdefault(body, text)
+            self._function_of[layer].layers.append(layer)
+
+    def _names(self, uses: Iterable[tuple[K, Layer, str]]) -> dict[K, str]:
+        """What one layer uses is named after it. What several share is numbered."""
+        users: dict[K, dict[int, str]] = defaultdict(dict)
+        for key, layer, role in uses:
+            users[key].setdefault(layer.index, role)
+        names = {}
+        for key, roles in users.items():
+            index, role = next(iter(roles.items()))
+            stem, number = (f"layer{index}_{role}", 0) if len(roles) == 1 else (f"mg_shared_{role}", 1)
+            while (name := f"{stem}{number or ''}") in self._taken:
+                number = max(number, 1) + 1
+            self._taken.add(name)
+            names[key] = name
+        return names
 
     def array(self, name: str, values: Array) -> str:
-        return self.arrays.setdefault((values.dtype, values.tobytes()), (name, values))[0]
+        return self.arrays.setdefault(_content(values), (name, values))[0]
 
-    def function(self, layer: Layer) -> Function:
-        if layer not in self._function_of:
-            new = self._render(layer)
-            self._function_of[layer] = self.functions.setdefault((new.parameters, new.body), new)
-            self._function_of[layer].layers.append(layer)
+    def constants_of(self, layer: Layer) -> list[str]:
+        return self._constants[layer]
+
+    def function(self, layer: Layer) -> FunctionText:
         return self._function_of[layer]
 
-    def _routine(self, name: str, routine: Routine) -> str:
-        return self.routines.setdefault((*routine.assembly, *routine.twin), (name, routine))[0]
 
-    def _render(self, layer: Layer) -> Function:
-        node, candidate = layer.node, layer.candidate
-        inputs = ["input"] if len(node.inputs) == 1 else [f"input{index}" for index in range(len(node.inputs))]
-        parameters = [
-            *(f"const {c_type(source.type.dtype)} *{name}" for name, source in zip(inputs, node.inputs, strict=True)),
-            f"{c_type(node.type.dtype)} *output",
-            *(f"const {c_type(values.dtype)} *{name}" for name, values in candidate.constants.items()),
-            *(["uint8_t *scratch"] if candidate.scratch else []),
-            *(["int32_t first_row", "int32_t end_row"] if layer.stream is not None else []),
-        ]
-        prefix = f"layer{layer.index}"
-        body = render(
-            f"kernels/{candidate.template}.c",
-            node=node,
-            op=node.op,
-            inputs=inputs,
-            streamed=layer.stream is not None,
-            **candidate.context,
-            **{role: self._routine(f"{prefix}_{role}", routine) for role, routine in candidate.routines.items()},
-        )
-        result = "int" if candidate.fallible else "void"
-        return Function(f"{prefix}_{node.op.name.lower()}", result, ", ".join(parameters), _indent(body))
-
-
-def twin_declarations(routine: Routine) -> list[str]:
-    """The twin need not use all that the assembly does, and compilers warn of a variable that is never read."""
-    text = re.sub(r"/\*.*?\*/", "", "\n".join(routine.twin))
-    mentioned = set(re.findall(r"\w+", text))
-    read = set(re.findall(r"\w+", re.sub(r"\b\w+(?: (?:[-+*&|^]|<<|>>)?= |\+\+|--)", " ", text)))
-    declared = {name: declaration for name, declaration in routine.locals.items() if name in mentioned}
-    unread = [name for name in (*(argument.name for argument in routine.arguments), *declared) if name not in read]
-    return [*declared.values(), *(f"(void){name}" for name in unread)]
-
-
-def _indent(code: str) -> str:
-    """Indent by braces, so that templates can nest macros and loops freely. A body without braces gets one level."""
-    lines, depth, hanging = [], 1, 0
-    for line in filter(None, map(str.strip, code.splitlines())):
-        level = depth + hanging - line.startswith("}")
-        lines.append(line if line.startswith("#") else "    " * level + line)
-        depth += line.count("{") - line.count("}")
-        hanging = 0 if line.endswith((";", "{", "}", "*/", ":")) or line.startswith("#") else hanging + 1
-    return "\n".join(lines)
+def _content(values: Array) -> Hashable:
+    return values.dtype, values.tobytes()

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import groupby
 
+from mcugen.codegen.spelling import c_type
 from mcugen.emit.layers import Definitions
-from mcugen.emit.text import c_type
 from mcugen.lower import Address, Layer, Program, Space, Step
 from mcugen.lower.flash import stream_table
 
@@ -15,7 +15,7 @@ _OUTPUT_COLUMN = 5  # of a stream's table; the inputs follow
 class Call:
     layer: Layer
     text: str
-    slide: str | None = None
+    shift: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,22 +62,21 @@ class _CallWriter:
                 zip(types, (step.output, *step.inputs), strict=True), _OUTPUT_COLUMN
             )
         )
-        constants = layer.candidate.constants.items()
         arguments = [
             *inputs,
             output,
-            *(self.definitions.array(f"layer{layer.index}_{name}", values) for name, values in constants),
+            *self.definitions.constants_of(layer),
             *([self._pointer("uint8_t", step.scratch)] if step.scratch else []),
             *(["band[1]", "band[2]"] if streamed else []),
         ]
-        return Call(layer, f"{self.definitions.function(layer).name}({', '.join(arguments)})", self._slide(steps))
+        return Call(layer, f"{self.definitions.function(layer).name}({', '.join(arguments)})", self._shift(steps))
 
-    def _slide(self, steps: list[Step]) -> str | None:
-        slides = [step.slide for step in steps if step.slide]
-        if not slides:
+    def _shift(self, steps: list[Step]) -> str | None:
+        shifts = [step.shift for step in steps if step.shift]
+        if not shifts:
             return None
-        copy = "mg_copy_bytes" if any(slide.distance % 4 for slide in slides) else "mg_copy_aligned"
-        start = f"memory + {slides[0].start.offset}"
+        copy = "mg_copy_bytes" if any(shift.distance % 4 for shift in shifts) else "mg_copy_aligned"
+        start = f"memory + {shifts[0].start.offset}"
         return f"{copy}({start}, {start} + band[3], (uint32_t)band[4])"
 
     def _pointer(self, element: str, address: Address, offset: str | None = None) -> str:

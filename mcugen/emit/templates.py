@@ -5,6 +5,7 @@ from functools import cache
 
 import jinja2
 
+from mcugen.codegen import spelling
 from mcugen.emit import text
 from mcugen.emit.names import signature
 from mcugen.ir import limits
@@ -24,9 +25,9 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters.update(
-        c_type=text.c_type,
-        c_float=text.c_float,
-        c_number=text.c_number,
+        c_type=spelling.c_type,
+        c_float=spelling.c_float,
+        c_number=spelling.c_number,
         c_string=text.c_string,
         comment=text.comment_text,
         initializer=text.initializer,

@@ -1,11 +1,11 @@
-"""C spellings of text, types and numbers."""
+"""C spellings of text and arrays."""
 
-import math
 import re
 
 import numpy as np
 
-from mcugen.ir import BOOL, FLOAT32, Array, DType
+from mcugen.codegen.spelling import c_number
+from mcugen.ir import Array
 
 _LINE_WIDTH = 116
 _LONGEST_STRING = 500  # every C compiler takes a literal of this length
@@ -22,26 +22,9 @@ def c_string(text: str) -> str:
     return '"' + re.sub(rb'[^ -~]|["?\\]', lambda match: b"\\%03o" % match[0][0], raw).decode() + '"'
 
 
-def c_type(dtype: DType) -> str:
-    return {FLOAT32: "float", BOOL: "uint8_t"}.get(dtype, f"{dtype}_t")
-
-
-def c_float(value: float) -> str:
-    """The shortest text that gives the same float32."""
-    if math.isfinite(value):
-        return f"{np.float32(value)!s}f"
-    return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
-
-
 def needs_math(code: str) -> bool:
     """Whether it names a float that has no literal. A pattern that starts with the word searches large text fastest."""
     return any(re.search(rf"{word}\b(?<!\w{word})", code) for word in ("NAN", "INFINITY"))
-
-
-def c_number(value: float, dtype: DType) -> str:
-    if dtype == FLOAT32:
-        return c_float(value)
-    return "INT64_MIN" if value == -(2**63) else str(int(value))
 
 
 def initializer(values: Array) -> str:

@@ -1,14 +1,14 @@
-"""What a kernel offers for one node. Code, constants, cost and order of access travel together."""
+"""What a kernel offers for one layer. Its constants, scratch, size and cycles all derive from its code."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from mcugen.asm.routine import Routine
+from mcugen.codegen.expressions import variable
+from mcugen.codegen.function import Band, Function
 from mcugen.ir import Array
+from mcugen.kernels.query import Query
 from mcugen.memory import Overlap
-
-_ROUTINE_FRAME_BYTES = 20
 
 
 @dataclass(frozen=True)
@@ -30,44 +30,57 @@ class RowReads:
 class Rows:
     """The kernel can compute a band of output rows, so that layers can stream through each other.
 
-    In a stream its template sees `streamed`, and its function gets `first_row` and `end_row`. `output` then points
-    at `first_row` and each input at the first row that the band needs; both are as aligned as their rows are.
+    The output then points at the band's first row, and each input at the first row that the band needs. Both are
+    only as aligned as their rows are.
     """
 
     count: int
     row_bytes: int
     reads: tuple[RowReads | None, ...]  # for each input; None where every band gets the whole tensor
     granule: int = 1  # bands start at multiples of this, and have at least this many rows
-    band_cycles: float = 40  # the cost of one more band
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """The template gives the body of a C function.
-
-    Its parameters are `input` (or `input0`, `input1`, ...), `output`, each constant by its name, and `scratch`
-    (uint8_t *) if that has a size. All are aligned to 4 bytes. The template sees `context`, `node`, `op`, and the C
-    name of each routine under its key. A helper `mg_NAME` or `MG_NAME` is added when the code mentions it.
-    """
-
     kernel: str  # the name in reports
-    template: str  # under templates/kernels, without ".c.j2"
-    cycles: float  # estimated; instructions on Helium
-    code_size: int  # estimated bytes of the template's own code at GCC -O2
-    context: Mapping[str, object] = field(default_factory=dict)
-    constants: Mapping[str, Array] = field(default_factory=dict)
-    routines: Mapping[str, Routine] = field(default_factory=dict)
-    scratch: int = 0
+    query: Query
+    write: Callable[[Function], None]  # adds the statements; tensors are aligned to 4 bytes
     overlaps: Mapping[int, Overlap] = field(default_factory=dict)  # by input; one that is absent never overlaps
     rows: Rows | None = None
-    fallible: bool = False  # the body returns 0, or 1 for an index out of range
-    code_key: Hashable = None  # if given: equal only for candidates whose functions are the same text
     untuned: str | None = None  # why plain C runs on a tuned target, as a phrase for the user
+    _functions: dict[int | None, Function] = field(default_factory=dict, init=False)
+
+    def function(self, height: int | None = None) -> Function:
+        """For the whole layer, or for any band. The height decides only the estimate of a band's cycles."""
+        if height not in self._functions:
+            band, query = None, self.query
+            if height is not None:
+                assert self.rows
+                count, granule = self.rows.count, self.rows.granule
+                first = variable("first_row", 0, count - granule, count / 2)
+                band = Band(first, variable("row_count", granule, count, height))
+            function = Function(query.target, [tensor.dtype for tensor in query.inputs], query.output.dtype, band)
+            self.write(function)
+            assert band is None or function.scratch_size <= self.scratch
+            self._functions[height] = function
+        return self._functions[height]
+
+    @property
+    def cycles(self) -> float:
+        return self.function().cycles
+
+    @property
+    def scratch(self) -> int:
+        return self.function().scratch_size
+
+    @property
+    def constants(self) -> Mapping[str, Array]:
+        return self.function().constants
+
+    @property
+    def fallible(self) -> bool:
+        return self.function().can_fail
 
     @cached_property
     def constant_size(self) -> int:
         return sum(constant.nbytes for constant in self.constants.values())
-
-    @cached_property
-    def total_code_size(self) -> int:
-        return self.code_size + sum(routine.size + _ROUTINE_FRAME_BYTES for routine in self.routines.values())

@@ -1,48 +1,69 @@
 """Loop nests over strided tensors, with as few loops as the strides allow."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from mcugen.codegen.expressions import Value
+from mcugen.codegen.function import Function
 from mcugen.ir import Shape, TensorType, row_major_strides
 
 
-@dataclass(frozen=True)
-class Loop:
-    counter: str
-    count: int
+class Axis(NamedTuple):
+    length: int
     strides: Shape  # in elements, for each operand
 
 
 @dataclass(frozen=True)
 class Nest:
-    loops: tuple[Loop, ...]
+    loops: tuple[Axis, ...]
+    operands: int
 
     @staticmethod
-    def over(shape: Shape, strides: Sequence[Shape], counter: str = "i") -> "Nest":
+    def over(shape: Shape, strides: Sequence[Shape]) -> "Nest":
         """Visits `shape` in row-major order. Neighbouring axes merge where every operand lets them."""
-        axes: list[tuple[int, Shape]] = []
+        axes: list[Axis] = []
         for count, steps in zip(shape, zip(*strides, strict=True), strict=True):
-            if axes and axes[-1][1] == tuple(step * count for step in steps):
-                axes[-1] = axes[-1][0] * count, steps
+            if axes and axes[-1].strides == tuple(step * count for step in steps):
+                axes[-1] = Axis(axes[-1].length * count, steps)
             elif count > 1:
-                axes.append((count, steps))
-        return Nest(tuple(Loop(f"{counter}{depth}", *axis) for depth, axis in enumerate(axes)))
+                axes.append(Axis(count, steps))
+        return Nest(tuple(axes), len(strides))
 
-    def index(self, operand: int, start: int = 0) -> str:
-        """The C expression for an operand's position."""
-        strides = ((loop.counter, loop.strides[operand]) for loop in self.loops)
-        terms = [counter if stride == 1 else f"{counter} * {stride}" for counter, stride in strides if stride]
-        return " + ".join([str(start), *terms] if start else terms) or "0"
+    @property
+    def count(self) -> int:
+        return math.prod(axis.length for axis in self.loops)
 
-    def unrolled(self, most: int, operands: int) -> tuple["Nest", list[Shape]]:
-        """A nest whose body does several steps of the last loop, and each step's offset in every operand."""
-        if not self.loops:
-            return self, [(0,) * operands]
-        last = self.loops[-1]
-        steps = largest_divisor(last.count, most)
-        wider = Loop(last.counter, last.count // steps, tuple(stride * steps for stride in last.strides))
-        offsets = [tuple(stride * step for stride in last.strides) for step in range(steps)]
-        return Nest(self.loops[:-1] + (wider,) * (wider.count > 1)), offsets
+    @property
+    def inner(self) -> Axis:
+        return self.loops[-1] if self.loops else Axis(1, (1,) * self.operands)
+
+    def outer(self, without: int = 1) -> "Nest":
+        return Nest(self.loops[:-without], self.operands)
+
+    @contextmanager
+    def walk(self, c: Function, name: str = "i", first_length: Value | None = None) -> Iterator[list[Value]]:
+        """Opens the loops, and yields each operand's position. The first loop may be cut short."""
+        positions: list[Value] = [0] * self.operands
+        with ExitStack() as stack:
+            for depth, axis in enumerate(self.loops):
+                length = axis.length if depth or first_length is None else first_length
+                counter = stack.enter_context(c.loop(f"{name}{depth}", length))
+                positions = [at + counter * stride for at, stride in zip(positions, axis.strides, strict=True)]
+            yield positions
+
+    def batches(
+        self, c: Function, most: int, name: str = "i", first_length: Value | None = None
+    ) -> Iterator[list[list[Value]]]:
+        """Like `walk`, for up to `most` steps of the last loop at a time."""
+        length = self.inner.length if len(self.loops) != 1 or first_length is None else first_length
+        with self.outer().walk(c, name, first_length) as starts:
+            for indices in c.batches(name, length, most):
+                yield [
+                    [at + i * stride for at, stride in zip(starts, self.inner.strides, strict=True)] for i in indices
+                ]
 
 
 def broadcast_strides(tensor: TensorType) -> Shape:
@@ -53,3 +74,7 @@ def broadcast_strides(tensor: TensorType) -> Shape:
 
 def largest_divisor(count: int, most: int) -> int:
     return max(divisor for divisor in range(1, most + 1) if count % divisor == 0)
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple

@@ -1,64 +1,93 @@
-"""The table of kernels."""
+"""The table of kernels, and the families that they come in."""
 
 import importlib
-from collections import defaultdict
+import math
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-from functools import wraps
-from typing import Any, TypeAlias, TypeVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from mcugen.errors import ModelError
-from mcugen.ir import Node, Op
+from mcugen.ir import INT8, Op
 from mcugen.kernels.candidate import Candidate
-from mcugen.targets import Feature, Target
+from mcugen.kernels.query import Query
+from mcugen.resources import import_modules
+from mcugen.targets import Feature
 
 # A kernel yields one candidate for each trade of speed against size that it offers, and none to decline.
-Kernel: TypeAlias = Callable[[Any, Node, Target], Iterable[Candidate]]
+Kernel: TypeAlias = Callable[[Any, Query], Iterable[Candidate]]
 K = TypeVar("K", bound=Kernel)
 
-# The most specialised first. A family is imported when a node first reaches it.
-_FAMILIES = {Feature.HELIUM: "helium", Feature.DSP: "dsp", Feature.THUMB1: "thumb1", Feature.NONE: "portable"}
-_KERNELS: dict[Feature, list[tuple[tuple[type[Op], ...], Kernel]]] = defaultdict(list)
-_NOTHING_TO_TUNE = ("copy", "lookup", "gather", "take", "update_slice", "strided_copy", "tables")  # templates
+
+class Entry(NamedTuple):
+    ops: tuple[type[Op], ...]
+    kernel: Kernel
+    tuned_for: Feature | None
 
 
-def kernel(*ops: type[Op], needs: Feature = Feature.NONE, writes_blocks: bool = False) -> Callable[[K], K]:
-    """Register `function(op, node, target)` for these operators and their subclasses.
+@dataclass(frozen=True)
+class Family:
+    """The kernels of one package. Its least cycles spare a build the candidates that could not win."""
 
-    Only a kernel that says so gets an operator with `output_blocks`.
+    package: str
+    needs: Feature
+    least_cycles_per_mac: float = 0
+    least_cycles_per_output: float = 0
+    entries: list[Entry] = field(default_factory=list)
+
+    @cached_property
+    def kernels(self) -> list[Entry]:
+        import_modules(importlib.import_module(f"mcugen.kernels.{self.package}").__name__)
+        return sorted(self.entries, key=lambda entry: entry.kernel.__module__)
+
+    def least_cycles(self, query: Query) -> float:
+        macs = query.op.macs(*query.inputs)
+        return self.least_cycles_per_mac * macs + self.least_cycles_per_output * query.output.count
+
+
+FAMILIES = (
+    Family("micro.dsp", Feature.DSP, 0.5, 4),
+    Family("portable", Feature.NONE),
+)
+
+
+def kernel(*ops: type[Op], tuned_for: Feature | None = None) -> Callable[[K], K]:
+    """Register `function(op, query)` for these operators and their subclasses, in the family of its package.
+
+    A portable kernel is `tuned_for` the cores on which no other would do much better.
     """
 
     def register(function: K) -> K:
-        assert needs in _FAMILIES
-
-        def without_blocks(op: Op, node: Node, target: Target) -> Iterable[Candidate]:
-            return () if getattr(op, "output_blocks", ()) else function(op, node, target)
-
-        _KERNELS[needs].append((ops, function if writes_blocks else wraps(function)(without_blocks)))
+        module = function.__module__
+        family = next((each for each in FAMILIES if module.startswith(f"mcugen.kernels.{each.package}.")), FAMILIES[-1])
+        family.entries.append(Entry(ops, function, family.needs or tuned_for))
         return function
 
     return register
 
 
-def propose(node: Node, target: Target) -> list[Candidate]:
-    """The candidates of the most specialised family that has any."""
-    for tier in filter(target.has, _FAMILIES):
-        importlib.import_module(f"mcugen.kernels.{_FAMILIES[tier]}")
-        kernels = (function for ops, function in _KERNELS[tier] if isinstance(node.op, ops))
-        if candidates := [candidate for function in kernels for candidate in function(node.op, node, target)]:
-            if tier is Feature.NONE and target.features:
-                return [replace(candidate, untuned=_why_untuned(candidate, node, target)) for candidate in candidates]
-            return candidates
-    where = ", ".join(map(str, node.origins)) or node.op.name
-    raise ModelError(f"{where}: no kernel computes {node.op.name} as {node.type}. Export the model with int8 tensors.")
+def propose(query: Query) -> list[Candidate]:
+    """The candidates of every family that the target can run."""
+    candidates: list[Candidate] = []
+    has_kernel = is_tuned = False
+    for family in FAMILIES:
+        fastest = min((candidate.cycles for candidate in candidates), default=math.inf)
+        if not query.target.has(family.needs) or family.least_cycles(query) > fastest:
+            continue
+        for entry in (entry for entry in family.kernels if isinstance(query.op, entry.ops)):
+            offered = list(entry.kernel(query.op, query))
+            if entry.tuned_for is not None and query.target.has(entry.tuned_for):
+                has_kernel, is_tuned = has_kernel or bool(family.needs), is_tuned or bool(offered)
+            candidates += offered
+    if is_tuned or not query.target.features:
+        return candidates
+    return [replace(candidate, untuned=_why_untuned(query, has_kernel)) for candidate in candidates]
 
 
-def _why_untuned(candidate: Candidate, node: Node, target: Target) -> str | None:
-    if candidate.template.removeprefix("portable/") in _NOTHING_TO_TUNE:
-        return None
-    tuned = (ops for tier in _FAMILIES if tier and target.has(tier) for ops, _ in _KERNELS[tier])
-    if not any(isinstance(node.op, ops) for ops in tuned):
+def _why_untuned(query: Query, has_kernel: bool) -> str:
+    if not has_kernel:
         return "no tuned kernel computes that on this core"
-    if (dtype := node.inputs[0].type.dtype) != "int8":
-        return f"no tuned kernel takes {dtype} inputs on this core"
-    return "no tuned kernel takes that shape, layout or scale on this core"
+    if getattr(query.op, "kernel_layout", None):
+        return "--layout names the order of its weights, and tuned kernels choose their own"
+    if (dtype := query.inputs[0].dtype) != INT8:
+        return f"no tuned kernel takes {dtype} inputs like those on this core"
+    return "no tuned kernel takes that shape or scale on this core"

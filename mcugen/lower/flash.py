@@ -8,13 +8,12 @@ import numpy as np
 from mcugen.ir import Array
 from mcugen.lower.program import Program, Space, Step
 
+STREAMED_CALL_CODE = 40  # beyond that of a plain call
 _FIXED_CODE = 60
 _SHARED_HELPERS = 300
 _HELPERS_PER_FUNCTION = 40
 _CALL_CODE = 4
 _ARGUMENT_CODE = 5
-_ROUTINE_FRAME = 20
-_STREAMED_LAYER_CODE = 80
 _STATE_CODE = 28
 _SOFT_FLOAT_CODE = 3400  # the compiler's routines, on a core that never has an FPU
 
@@ -27,14 +26,14 @@ def streams(program: Program) -> Iterator[list[Step]]:
 
 
 def stream_table(steps: Sequence[Step]) -> Array:
-    """A row for each step: the layer, its rows, the slide's distance and size, then the offsets of its tensors."""
+    """A row for each step: its layer, first row and rows, the shift's distance and size, and its tensors' offsets."""
     width = max(len(step.inputs) for step in steps)
     rows = []
     for step in steps:
         assert step.rows is not None
-        slide = (step.slide.distance, step.slide.size) if step.slide else (0, 0)
+        shift = (step.shift.distance, step.shift.size) if step.shift else (0, 0)
         inputs = [address.offset for address in step.inputs] + [0] * (width - len(step.inputs))
-        rows.append([step.layer.index, step.rows.start, step.rows.stop, *slide, step.output.offset, *inputs])
+        rows.append([step.layer.index, step.rows.start, len(step.rows), *shift, step.output.offset, *inputs])
     return np.array(rows, np.uint16 if max(map(max, rows)) < 2**16 else np.int32)
 
 
@@ -51,18 +50,17 @@ def constant_size(program: Program) -> int:
 
 
 def code_size(program: Program) -> int:
-    calls = ((layer.candidate, layer.stream is not None) for layer in program.layers)
-    functions = {
-        (candidate.code_key or candidate, streamed): (candidate, streamed) for candidate, streamed in calls
-    }.values()
-    routines = {tuple(r.assembly): r.size for candidate, _ in functions for r in candidate.routines.values()}
+    bodies = dict.fromkeys(layer.function for layer in program.layers)
+    functions = {tuple(function.lines(lambda routine: routine.summary)): function for function in bodies}.values()
+    routines = {(routine.summary, routine.body): routine.size for function in bodies for routine in function.routines}
     arguments = sum(len(layer.node.inputs) + len(layer.candidate.constants) + 2 for layer in program.layers)
     soft_float = not program.target.may_have_fpu and any(layer.node.touches_float for layer in program.layers)
     return (
         _FIXED_CODE
         + min(_SHARED_HELPERS, _HELPERS_PER_FUNCTION * len(functions))
-        + sum(candidate.code_size + streamed * _STREAMED_LAYER_CODE for candidate, streamed in functions)
-        + sum(size + _ROUTINE_FRAME for size in routines.values())
+        + sum(function.size for function in functions)
+        + STREAMED_CALL_CODE * sum(layer.stream is not None for layer in program.layers)
+        + sum(routines.values())
         + _CALL_CODE * len(program.layers)
         + _ARGUMENT_CODE * arguments
         + _STATE_CODE * len(program.states)

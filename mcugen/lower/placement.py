@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mcugen.ir import Graph, Node
 from mcugen.lower.flash import code_size, constant_size
-from mcugen.lower.program import Address, Layer, Program, Slide, Space, Step
+from mcugen.lower.program import Address, Layer, Program, RowShift, Space, Step
 from mcugen.lower.timeline import Timeline, Unit
 from mcugen.memory import Buffer, Problem, Trail, check_plan, plan_memory
 from mcugen.targets import Target
@@ -98,5 +98,5 @@ class Placement:
                 inputs=tuple(start + offset for start, offset in zip(step.inputs, band.input_offsets, strict=True)),
                 output=step.output + band.output_offset,
                 rows=band.rows,
-                slide=Slide(step.output, band.slide_distance, band.slide_size) if band.slide_size else None,
+                shift=RowShift(step.output, band.shift_distance, band.shift_size) if band.shift_size else None,
             )

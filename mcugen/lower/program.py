@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from mcugen.codegen.function import Function
 from mcugen.ir import Array, Graph, Node
 from mcugen.kernels import Candidate
 from mcugen.memory import Buffer
@@ -38,13 +39,18 @@ class Layer:
     cycles: int  # estimated, on the target's part
     stream: int | None = None  # layers with the same number pass bands of rows to each other
 
+    @property
+    def function(self) -> Function:
+        rows = self.candidate.rows
+        return self.candidate.function(rows.granule if rows and self.stream is not None else None)
+
     def __str__(self) -> str:
         origins = ", ".join(map(str, self.node.origins)) or "a copy"
         return f"layer {self.index} ({origins}): {', '.join(str(x.type) for x in self.node.inputs)} -> {self.node.type}"
 
 
 @dataclass(frozen=True)
-class Slide:
+class RowShift:
     """Before a band is written, the rows that are still needed move `distance` bytes down to `start`."""
 
     start: Address
@@ -61,7 +67,7 @@ class Step:
     output: Address
     scratch: Address | None
     rows: range | None = None
-    slide: Slide | None = None
+    shift: RowShift | None = None
 
 
 @dataclass(frozen=True, eq=False)

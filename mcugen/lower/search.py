@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from mcugen.ir import Node
-from mcugen.kernels import Candidate, propose
+from mcugen.kernels import Candidate, Query, propose
 from mcugen.lower.stream import plan_stream
 from mcugen.lower.timeline import Timeline, Unit
 from mcugen.targets import Target
@@ -17,15 +17,11 @@ _DESCENT = 0.92
 _MOST_PLANS = 40
 
 
-def _key(node: Node) -> Hashable:
-    """All that a kernel can see."""
-    return node.op.key, *(source.type if source.constant is None else source.op.key for source in node.inputs)
-
-
 def offers_for(nodes: Sequence[Node], target: Target) -> list[list[Candidate]]:
     """The candidates of each node. Nodes that no kernel can tell apart share theirs."""
-    offers = {key: propose(node, target) for key, node in {_key(node): node for node in nodes}.items()}
-    return [offers[_key(node)] for node in nodes]
+    queries = [Query.of(node, target) for node in nodes]
+    offers = {query: propose(query) for query in dict.fromkeys(queries)}
+    return [offers[query] for query in queries]
 
 
 class Search:
@@ -35,21 +31,20 @@ class Search:
         self.timeline = timeline
         self._effort = effort  # the bands that are left to simulate, which bounds the time of a build
         self._streams: dict[Hashable, list[Unit]] = {}
-        keys = list(map(_key, timeline.nodes))
-        offers = dict(zip(keys, offers_for(timeline.nodes, target), strict=True))
-        layers = Counter(keys)
-        users = Counter(routine for key in offers for routine in {r for c in offers[key] for r in c.routines.values()})
+        offers = offers_for(timeline.nodes, target)
+        layers = Counter(candidate for candidates in offers for candidate in candidates)
+        users = Counter(routine for routine, _ in {(r, c.query) for c in layers for r in c.function().routines})
 
-        def single(layer: int, key: Hashable, candidate: Candidate) -> Unit:
-            span, node = range(layer, layer + 1), timeline.nodes[layer]
+        def single(layer: int, candidate: Candidate) -> Unit:
+            span, node, function = range(layer, layer + 1), timeline.nodes[layer], candidate.function()
             trails = timeline.trails(span, ((x, candidate.overlaps.get(i)) for i, x in enumerate(node.inputs)))
-            code = candidate.code_size + sum(routine.size / users[routine] for routine in candidate.routines.values())
-            flash = (candidate.constant_size + code) / layers[key]
+            code = function.size + sum(routine.size / users[routine] for routine in function.routines)
+            flash = (candidate.constant_size + code) / layers[candidate]
             return Unit(
                 span, (candidate,), candidate.cycles, flash, trails, timeline.ram(span, trails, candidate.scratch, {})
             )
 
-        self.singles = [[single(layer, key, offer) for offer in offers[key]] for layer, key in enumerate(keys)]
+        self.singles = [[single(layer, offer) for offer in offered] for layer, offered in enumerate(offers)]
 
     def best(self, price: float, limit: float = math.inf) -> list[Unit] | None:
         """The cheapest units that each need at most `limit` bytes."""

@@ -7,14 +7,18 @@ twice. A window keeps its rows in order and slides them down, so kernels need no
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from mcugen.ir import Node
 from mcugen.kernels import Candidate, RowReads, Rows
+from mcugen.lower.flash import STREAMED_CALL_CODE
 from mcugen.lower.timeline import Band, Timeline, Unit
 from mcugen.memory import Overlap
 
 BAND_FIELDS = 6  # of the table that drives a stream, beside one for each input
+_EXACT_HEIGHTS = 3
 _DISPATCH_CYCLES = 45
-_MEMBER_CODE_SIZE = 90
+_SHIFT_CYCLES = {True: 0.9, False: 5}  # for each byte, by whether it moves by whole words
 
 
 @dataclass(eq=False)
@@ -70,11 +74,25 @@ def _connect(timeline: Timeline, layers: range, candidates: Sequence[Candidate])
     return members if all(member.readers for member in members[:-1]) and not members[-1].window else None
 
 
+def _band_cycles(candidate: Candidate, height: int) -> float:
+    """Taller bands than the first few are taken to lie on the line from those to the whole layer."""
+    assert candidate.rows
+    known, count = _EXACT_HEIGHTS * candidate.rows.granule, candidate.rows.count
+    if height <= known:
+        return candidate.function(height).cycles
+    return float(np.interp(height, (known, count), (candidate.function(known).cycles, candidate.cycles)))
+
+
+def _extra_code(candidate: Candidate) -> int:
+    assert candidate.rows
+    return STREAMED_CALL_CODE + candidate.function(candidate.rows.granule).size - candidate.function().size
+
+
 class _Simulation:
     def __init__(self, timeline: Timeline, members: list[_Member]) -> None:
         self.timeline, self.members = timeline, members
         self.bands: list[Band] = []
-        self.cycles = sum(member.candidate.cycles for member in members)
+        self.cycles = 0.0
         self.outer_reads = [
             (member, tensor, reads)
             for member in members
@@ -95,7 +113,7 @@ class _Simulation:
         windows = {member.window: member.capacity * member.rows.row_bytes for member in self.members if member.window}
         candidates = tuple(member.candidate for member in self.members)
         ram = self.timeline.ram(layers, trails, max(candidate.scratch for candidate in candidates), windows)
-        flash = 2 * (BAND_FIELDS + 2) * len(self.bands) + _MEMBER_CODE_SIZE * len(self.members)
+        flash = 2 * (BAND_FIELDS + 2) * len(self.bands) + sum(map(_extra_code, candidates))
         return Unit(layers, candidates, self.cycles, flash, trails, ram, tuple(self.bands), windows)
 
     def _produce(self, member: _Member, wanted: int) -> None:
@@ -111,10 +129,12 @@ class _Simulation:
             (reads.needed(band).start - (source.base if source else 0)) * reads.row_bytes if reads else 0
             for source, reads in zip(member.sources, rows.reads, strict=True)
         )
-        distance, size = self._slide(member) if member.window else (0, 0)
+        distance, size = self._shift(member) if member.window else (0, 0)
         member.capacity = max(member.capacity, band.stop - member.base)
         self.bands.append(Band(member.layer, band, inputs, (band.start - member.base) * rows.row_bytes, distance, size))
-        self.cycles += _DISPATCH_CYCLES + rows.band_cycles * (band.start > 0) + size * (7 if distance % 4 else 0.9)
+        self.cycles += (
+            _DISPATCH_CYCLES + _band_cycles(member.candidate, len(band)) + size * _SHIFT_CYCLES[distance % 4 == 0]
+        )
         if member is self.members[-1]:
             for index, (reader, _, reads) in enumerate(self.outer_reads):
                 unread = reader.next_needed(reads) * reads.row_bytes if reads else 0
@@ -122,7 +142,7 @@ class _Simulation:
         member.done = band.stop
 
     @staticmethod
-    def _slide(member: _Member) -> tuple[int, int]:
+    def _shift(member: _Member) -> tuple[int, int]:
         """Drop the rows that no reader needs. Gives how far the rest moves, and its size."""
         kept = min(member.done, *(reader.next_needed(reads) for reader, reads in member.readers))
         distance, size = (rows * member.rows.row_bytes for rows in (kept - member.base, member.done - kept))

@@ -18,8 +18,8 @@ class Band:
     rows: range
     input_offsets: tuple[int, ...]
     output_offset: int
-    slide_distance: int
-    slide_size: int
+    shift_distance: int
+    shift_size: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Convolution and dense layers: a weighted sum for each output channel, then a rescale."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -95,6 +95,8 @@ class Dense(Op):
     """Maps the last axis through a matrix of weights."""
 
     filters: Filters
+    groups: ClassVar[int] = 1
+    kernel_layout: ClassVar[None] = None
 
     def infer(self, *inputs: TensorType) -> TensorType:
         (source,) = inputs

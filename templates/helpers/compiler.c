@@ -66,9 +66,42 @@
 #define MG_ASM_DSP 0
 #endif
 
-//: MG_UNROLL
-#if defined(__GNUC__) && (__GNUC__ >= 8 || defined(__clang__)) && defined(__thumb__) && !defined(__OPTIMIZE_SIZE__)
-#define MG_UNROLL _Pragma("GCC unroll 4")
+//: MG_ASM_UNALIGNED
+#if defined(__ARM_FEATURE_UNALIGNED) && __ARM_FEATURE_UNALIGNED
+#define MG_ASM_UNALIGNED 1
 #else
-#define MG_UNROLL
+#define MG_ASM_UNALIGNED 0
+#endif
+
+//: MG_ROUTINE MG_SLOT MG_LOCALS MG_OPERANDS MG_FRAME_POINTER MG_ENTER MG_LEAVE
+/* A routine uses r7 and a few slots on the stack. GCC can provide both, so its stack usage and debug information are
+ * true. clang cannot, so there the statement makes the room itself. */
+#if MG_ASM && !defined(__clang__)
+#define MG_ROUTINE MG_CODE MG_NOINLINE static __attribute__((optimize("omit-frame-pointer")))
+#define MG_SLOT(name, offset) "%[" #name "]"
+#define MG_LOCALS(...) uint32_t __VA_ARGS__;
+#define MG_OPERANDS(...) , __VA_ARGS__
+#define MG_FRAME_POINTER "r7",
+#define MG_ENTER(size)
+#define MG_LEAVE(size)
+#else
+#define MG_ROUTINE MG_CODE MG_NOINLINE static
+#define MG_SLOT(name, offset) "[sp, #" #offset "]"
+#define MG_LOCALS(...)
+#define MG_OPERANDS(...)
+#define MG_FRAME_POINTER
+#define MG_ENTER(size) "push {r7}\nsub sp, #" #size "\n"
+#define MG_LEAVE(size) "add sp, #" #size "\npop {r7}\n"
+#endif
+
+//: MG_DATA MG_BEGIN_DATA MG_END_DATA
+/* Constants are declared before the code and defined after it, which C++ spells otherwise. */
+#ifdef __cplusplus
+#define MG_DATA extern const
+#define MG_BEGIN_DATA namespace {
+#define MG_END_DATA }
+#else
+#define MG_DATA static const
+#define MG_BEGIN_DATA
+#define MG_END_DATA
 #endif

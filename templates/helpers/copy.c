@@ -8,6 +8,15 @@ MG_SHARED void mg_copy_run(void *to, const void *from, uint32_t size)
         mg_copy_aligned(to, from, size);
         return;
     }
+#if MG_ASM_UNALIGNED
+    for (const uint8_t *end = in + (size & ~7u); in != end; in += 8, out += 8) {
+        const uint32_t a = mg_load_unaligned(in), b = mg_load_unaligned(in + 4);
+        mg_store_unaligned(out, a);
+        mg_store_unaligned(out + 4, b);
+        MG_BARRIER();
+    }
+    size &= 7;
+#else
     for (const uint8_t *end = in + (size & ~3u); in != end; in += 4, out += 4) {
         const uint8_t a = in[0], b = in[1], c = in[2], d = in[3];
         out[0] = a;
@@ -16,7 +25,9 @@ MG_SHARED void mg_copy_run(void *to, const void *from, uint32_t size)
         out[3] = d;
         MG_BARRIER();
     }
-    for (size &= 3; size; size--) {
+    size &= 3;
+#endif
+    for (; size; size--) {
         *out++ = *in++;
         MG_BARRIER();
     }

@@ -2,12 +2,19 @@
 MG_INLINE uint32_t mg_lanes(uint32_t low, uint32_t high) { return (low & 0xffff) | high << 16; }
 
 //: mg_load_pair
-/* Two neighbouring elements of a tensor, as lanes. */
-MG_INLINE uint32_t mg_load_pair(const int16_t *from, int is_aligned)
+/* Two neighbouring int16 elements of a tensor, as lanes. */
+MG_INLINE uint32_t mg_load_pair(const uint8_t *from)
 {
-    if (!MG_NATIVE_WORDS) return mg_lanes((uint32_t)from[0], (uint32_t)from[1]);
-    return is_aligned ? mg_load32((const uint8_t *)from) : mg_load_unaligned((const uint8_t *)from);
+    const int16_t *const pair = (const int16_t *)(const void *)from;
+    return mg_lanes((uint32_t)pair[0], (uint32_t)pair[1]);
 }
+
+//: mg_bottom mg_top
+MG_INLINE int32_t mg_bottom(uint32_t lanes) { return (int16_t)lanes; }
+MG_INLINE int32_t mg_top(uint32_t lanes) { return (int32_t)lanes >> 16; }
+
+//: mg_smuad
+MG_INLINE uint32_t mg_smuad(uint32_t a, uint32_t b) { return mg_smlad(a, b, 0); }
 
 //: mg_smlad
 MG_INLINE uint32_t mg_smlad(uint32_t a, uint32_t b, uint32_t sum)
@@ -51,18 +58,6 @@ MG_INLINE uint32_t mg_sxtb16(uint32_t bytes)
 #endif
 }
 
-//: mg_sxtb16_odd
-MG_INLINE uint32_t mg_sxtb16_odd(uint32_t bytes)
-{
-#if MG_ASM_DSP
-    uint32_t result;
-    __asm__("sxtb16 %0, %1, ror #8" : "=r"(result) : "r"(bytes));
-    return result;
-#else
-    return mg_sxtb16(bytes >> 8);
-#endif
-}
-
 //: mg_sxtab16
 MG_INLINE uint32_t mg_sxtab16(uint32_t lanes, uint32_t bytes)
 {
@@ -100,22 +95,6 @@ MG_INLINE uint32_t mg_max8(uint32_t a, uint32_t b)
     for (int bit = 0; bit < 32; bit += 8) result |= ((int8_t)(a >> bit) > (int8_t)(b >> bit) ? a : b) & (uint32_t)0xff << bit;
     return result;
 #endif
-}
-
-//: mg_put_paired
-/* Prepares four inputs for weights that are stored as halfwords h = 256 * w0 + w1. With a = x0 - 127 and
- * b = 256 * x1 - a, h * a + w1 * b is 256 * (w0 * (x0 - 127) + w1 * x1), so only w1 needs widening. */
-MG_INLINE void mg_put_paired(uint8_t *a, uint8_t *b, uint32_t bytes)
-{
-    mg_store32(a, mg_sxtab16(0xff81ff81u, bytes));
-    mg_store32(b, bytes ^ 0x007f007fu);
-}
-
-//: mg_put_plain
-MG_INLINE void mg_put_plain(uint8_t *even, uint8_t *odd, uint32_t bytes)
-{
-    mg_store32(even, mg_sxtb16(bytes));
-    mg_store32(odd, mg_sxtb16_odd(bytes));
 }
 
 //: mg_scaling_addend

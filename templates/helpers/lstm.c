@@ -9,13 +9,6 @@
     } while (0)
 #endif
 
-//: mg_saturate16
-MG_INLINE int32_t mg_saturate16(int32_t value)
-{
-    MG_SATURATE(value, 16);
-    return value;
-}
-
 //: mg_gate_line
 /* The sigmoid with 25 fraction bits, ready to round. The bits above those are arbitrary. */
 MG_INLINE uint32_t mg_gate_line(const uint32_t *middle, int32_t argument)

@@ -3,6 +3,7 @@
 #if defined(__GNUC__) && defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
 #define MG_NATIVE_WORDS 1
 typedef uint32_t __attribute__((may_alias)) mg_word_t;
+struct __attribute__((packed, may_alias)) mg_loose_word { uint32_t value; };
 #else
 #define MG_NATIVE_WORDS 0
 #endif
@@ -77,10 +78,19 @@ MG_SHARED void mg_copy_aligned(void *to, const void *from, uint32_t size)
 MG_INLINE uint32_t mg_load_unaligned(const uint8_t *from)
 {
 #if MG_NATIVE_WORDS
-    struct __attribute__((packed, may_alias)) word { uint32_t value; };
-    return ((const struct word *)(const void *)from)->value;
+    return ((const struct mg_loose_word *)(const void *)from)->value;
 #else
     return mg_load32(from);
+#endif
+}
+
+//: mg_store_unaligned
+MG_INLINE void mg_store_unaligned(uint8_t *to, uint32_t value)
+{
+#if MG_NATIVE_WORDS
+    ((struct mg_loose_word *)(void *)to)->value = value;
+#else
+    mg_store32(to, value);
 #endif
 }
 

@@ -9,7 +9,8 @@ import pytest
 from support.nodes import SAMPLES, nodes_of
 from support.trials import Trials
 
-from mcugen.kernels import registry
+from mcugen.kernels import Query
+from mcugen.kernels.registry import FAMILIES
 from mcugen.lower.search import offers_for
 from mcugen.targets import TARGETS
 
@@ -31,11 +32,8 @@ def test_promises(target, kind, seed):
 
 def test_the_samples_reach_every_kernel():
     nodes = [node for kind in SAMPLES for seed in (0, 1) for node in nodes_of(kind, seed)]
-    for target in ONE_OF_EACH:
-        offers_for(nodes, target)
-    for needs, kernels in registry._KERNELS.items():
-        target = next(target for target in reversed(ONE_OF_EACH) if target.has(needs))
-        for ops, kernel in kernels:
-            assert any(isinstance(n.op, ops) and any(kernel(n.op, n, target)) for n in nodes), (
-                f"add a sample for {kernel}"
-            )
+    for family in FAMILIES:
+        target = next(target for target in reversed(ONE_OF_EACH) if target.has(family.needs))
+        for ops, kernel, _ in family.kernels:
+            offers = (any(kernel(n.op, Query.of(n, target))) for n in nodes if isinstance(n.op, ops))
+            assert any(offers), f"add a sample for {kernel} to support/nodes.py"

@@ -6,192 +6,188 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcugen.ir import Node, Shape, row_major_strides
-from mcugen.kernels.candidate import Candidate
+from mcugen.codegen import expressions as e
+from mcugen.codegen.expressions import Pointer, Value
+from mcugen.codegen.function import Function
+from mcugen.ir import INT32, Shape, limits, row_major_strides
+from mcugen.kernels.candidate import Candidate, Rows
+from mcugen.kernels.copying import BARRIER, MOST_INLINE, copy_run
+from mcugen.kernels.drivers.elementwise import band_length, rows_of
 from mcugen.kernels.loops import Nest
-from mcugen.kernels.pointwise import pointwise_rows
+from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.memory import Overlap
 from mcugen.ops.gather import Gather, UpdateSlice
 from mcugen.ops.movement import Concat, Pad, Slice, Take, Transpose
-from mcugen.targets import Target
-
-_MOST_INLINE = 8  # loads; a longer run is worth a call
-
-
-@dataclass(frozen=True)
-class Run:
-    """Neighbouring elements that are copied together."""
-
-    count: int
-    itemsize: int
-    aligned: bool  # it starts on a word on both sides
-
-    @staticmethod
-    def packed(count: int, node: Node) -> "Run":
-        """One of many that lie end to end."""
-        return Run(count, node.type.dtype.itemsize, count * node.type.dtype.itemsize % 4 == 0)
-
-    @property
-    def nbytes(self) -> int:
-        return self.count * self.itemsize
-
-    @property
-    def words(self) -> int:
-        """How many words it is, where it is a few whole ones."""
-        return self.nbytes // 4 if self.aligned and self.nbytes % 4 == 0 and self.nbytes <= 4 * _MOST_INLINE else 0
-
-    @property
-    def is_short(self) -> bool:
-        return bool(self.words) or self.count <= _MOST_INLINE
-
-    @property
-    def cycles(self) -> float:
-        return 6 + 4 * (self.words or self.count) if self.is_short else 30 + self.nbytes * (1 if self.aligned else 4.5)
-
-    @property
-    def code_size(self) -> int:
-        return 8 * (self.words or self.count) if self.is_short else 16
+from mcugen.ops.strided_copy import Access, Block, StridedCopy
+from mcugen.targets import Feature
 
 
 @dataclass(frozen=True)
-class Transfer:
-    """At each position of the nest it copies a run, or the single elements at the offsets `steps`."""
-
+class _Transfer:
     operand: int
-    nest: Nest  # operand 0 is the source and 1 the output
-    source_start: int
-    output_start: int
-    run: Run
-    steps: Sequence[Shape] = ()
+    block: Block
 
     @property
-    def cycles(self) -> float:
-        return self.run.cycles * math.prod(loop.count for loop in self.nest.loops)
+    def nest(self) -> Nest:
+        return Nest.over(self.block.shape, [self.block.source.strides, self.block.target.strides])
 
     @property
     def lead(self) -> int:
-        """How many bytes the output must start before the source, so that no element is lost before it is read."""
-        spans = [(loop.count - 1) * (loop.strides[1] - loop.strides[0]) for loop in self.nest.loops]
-        spans += [place - source for source, place in self.steps[-1:]]
-        return max(self.output_start - self.source_start + sum(max(span, 0) for span in spans), 0) * self.run.itemsize
+        """How many elements the output must start before the source, so that none is lost before it is read."""
+        spans = ((length - 1) * (place - source) for length, (source, place) in self.nest.loops)
+        return max(self.block.target.start - self.block.source.start + sum(max(span, 0) for span in spans), 0)
+
+    def write(self, c: Function, output: Pointer, rows: Rows | None = None) -> None:
+        nest, source, to = self.nest, c.inputs[self.operand] + self.block.source.start, output + self.block.target.start
+        length = band_length(c, nest, rows)
+        if nest.inner.strides != (1, 1):
+            for steps in nest.batches(c, MOST_INLINE // 2, first_length=length):
+                for start, place in steps:
+                    c.assign(to[place], source[start])
+                c.do(BARRIER)
+            return
+        with nest.outer().walk(c, first_length=length) as (start, place):
+            source, to = source + start, to + place
+            aligned = all(e.divides(4, each.offset * to.dtype.itemsize) for each in (source, to))
+            aligned &= not c.band or (
+                rows is not None and all(each.row_bytes % 4 == 0 for each in (rows, *rows.reads) if each)
+            )
+            copy_run(c, to, source, nest.inner.length, aligned=aligned)
 
 
-@dataclass(frozen=True)
-class Border:
-    """`count` elements of padding at each position of the nest."""
-
-    nest: Nest
-    start: int
-    count: int
-    byte: int | None  # where all bytes of the padding are the same
-
-
-def _transfer(node: Node, operand: int, shape: Shape, source: tuple[int, Shape], output_start: int = 0) -> Transfer:
-    """A block of `shape` goes to `output_start`. `source` is its start and strides in the operand."""
-    itemsize = node.type.dtype.itemsize
-    nest = Nest.over(shape, [source[1], row_major_strides(node.type.shape)])
-    if not nest.loops or nest.loops[-1].strides != (1, 1):
-        # A band of rows runs a part of a concatenation's first loop, so that stays whole.
-        nest, steps = nest.unrolled(1 if isinstance(node.op, Concat) and len(nest.loops) == 1 else _MOST_INLINE, 2)
-        return Transfer(operand, nest, source[0], output_start, Run(len(steps), itemsize, False), steps)
-    outer = Nest(nest.loops[:-1])
-    places = [source[0], output_start, *(stride for loop in outer.loops for stride in loop.strides)]
-    run = Run(nest.loops[-1].count, itemsize, all(place * itemsize % 4 == 0 for place in places))
-    return Transfer(operand, outer, source[0], output_start, run)
-
-
-def _copy(transfers: Sequence[Transfer], borders: Sequence[Border] = ()) -> Candidate:
-    """The first operand is read to its end before any other, so the output may overlap it."""
-    return Candidate(
-        "copy",
-        "portable/copy",
-        cycles=sum(part.cycles for part in transfers)
-        + sum((25 + 2 * part.count) * math.prod(loop.count for loop in part.nest.loops) for part in borders),
-        code_size=sum(16 + part.run.code_size + 24 * len(part.nest.loops) for part in transfers)
-        + sum(24 + 24 * len(part.nest.loops) for part in borders),
-        context={"transfers": transfers, "borders": borders, "rows": None},
-        overlaps={transfers[0].operand: Overlap(transfers[0].lead)},
-    )
+def _whole(shape: Shape) -> Access:
+    return Access(0, row_major_strides(shape))
 
 
 def _dot(position: Shape, strides: Shape) -> int:
     return sum(index * stride for index, stride in zip(position, strides, strict=True))
 
 
-@kernel(Transpose)
-def transpose(op: Transpose, node: Node, target: Target) -> Iterator[Candidate]:
-    strides = row_major_strides(node.inputs[0].type.shape)
-    yield _copy([_transfer(node, 0, node.type.shape, (0, tuple(strides[axis] for axis in op.perm)))])
+def _copy(query: Query, transfers: Sequence[_Transfer], rows: Rows | None = None) -> Candidate:
+    """The first operand is read to its end before any other, so the output may overlap it."""
+
+    def write(c: Function) -> None:
+        for transfer in transfers:
+            transfer.write(c, c.output, rows)
+
+    overlaps = {transfers[0].operand: Overlap(transfers[0].lead * query.output.dtype.itemsize)}
+    return Candidate("copy", query, write, overlaps, rows)
 
 
-@kernel(Slice)
-def strided_slice(op: Slice, node: Node, target: Target) -> Iterator[Candidate]:
-    strides = row_major_strides(node.inputs[0].type.shape)
-    steps = tuple(step * stride for step, stride in zip(op.step, strides, strict=True))
-    yield _copy([_transfer(node, 0, op.shape, (_dot(op.start, strides), steps))])
+@kernel(Transpose, Slice, tuned_for=Feature.NONE)
+def rearrange(op: Transpose | Slice, query: Query) -> Iterator[Candidate]:
+    strides, shape = row_major_strides(query.inputs[0].shape), query.output.shape
+    if isinstance(op, Transpose):
+        source = Access(0, tuple(strides[axis] for axis in op.perm))
+    else:
+        source = Access(
+            _dot(op.start, strides), tuple(step * stride for step, stride in zip(op.step, strides, strict=True))
+        )
+    yield _copy(query, [_Transfer(0, Block(shape, source, _whole(shape)))])
 
 
-@kernel(Concat)
-def concat(op: Concat, node: Node, target: Target) -> Iterator[Candidate]:
-    transfers, position = [], 0
-    for operand, source in enumerate(node.inputs):
-        shape, start = source.type.shape, position * row_major_strides(node.type.shape)[op.axis]
-        transfers.append(_transfer(node, operand, shape, (0, row_major_strides(shape)), start))
-        position += shape[op.axis]
-    candidate = _copy(sorted(transfers, key=lambda part: -node.inputs[part.operand].type.count))
-    rows = pointwise_rows(node) if op.axis > 1 and all(part.nest.loops for part in transfers) else None
-    yield replace(candidate, rows=rows, context={**candidate.context, "rows": rows})
+@kernel(StridedCopy, tuned_for=Feature.NONE)
+def strided_copy(op: StridedCopy, query: Query) -> Iterator[Candidate]:
+    yield replace(_copy(query, [_Transfer(*part) for part in enumerate(op.blocks)]), kernel="strided copy", overlaps={})
 
 
-@kernel(Pad)
-def pad(op: Pad, node: Node, target: Target) -> Iterator[Candidate]:
-    shape, strides = node.inputs[0].type.shape, row_major_strides(node.type.shape)
-    first, *others = np.array(op.value, node.type.dtype).tobytes()
-    borders = []
-    for axis, stride in enumerate(strides):
-        nest, start = Nest.over(shape[:axis], [strides[:axis]]), _dot(op.before[:axis], strides[:axis])
-        for place, size in (0, op.before[axis]), (op.before[axis] + shape[axis], op.after[axis]):
-            if size:
-                is_bytes = size * stride > _MOST_INLINE and all(byte == first for byte in others)
-                borders.append(Border(nest, start + place * stride, size * stride, first if is_bytes else None))
-    yield _copy([_transfer(node, 0, shape, (0, row_major_strides(shape)), _dot(op.before, strides))], borders)
+@kernel(Concat, tuned_for=Feature.NONE)
+def concat(op: Concat, query: Query) -> Iterator[Candidate]:
+    transfers, position, strides = [], 0, row_major_strides(query.output.shape)
+    for operand, source in enumerate(query.inputs):
+        place = Access(position * strides[op.axis], strides)
+        transfers.append(_Transfer(operand, Block(source.shape, _whole(source.shape), place)))
+        position += source.shape[op.axis]
+    has_rows = len(transfers) > 1 and math.prod(query.output.shape[: op.axis]) > 1
+    transfers.sort(key=lambda part: -query.inputs[part.operand].count)
+    yield _copy(query, transfers, rows_of(query) if has_rows else None)
 
 
-@kernel(Take)
-def take(op: Take, node: Node, target: Target) -> Iterator[Candidate]:
-    shape, indices = node.inputs[0].type.shape, np.array(op.indices)
-    outer, size, run = math.prod(shape[: op.axis]), shape[op.axis], Run.packed(math.prod(shape[op.axis + 1 :]), node)
+@kernel(Pad, tuned_for=Feature.NONE)
+def pad(op: Pad, query: Query) -> Iterator[Candidate]:
+    shape, dtype, strides = query.inputs[0].shape, query.output.dtype, row_major_strides(query.output.shape)
+    inside = _copy(query, [_Transfer(0, Block(shape, _whole(shape), Access(_dot(op.before, strides), strides)))])
+    byte, *others = np.array(op.value, dtype).tobytes()
+
+    def fill(c: Function, to: Pointer, count: int) -> None:
+        if count > MOST_INLINE and all(other == byte for other in others):
+            size = count * dtype.itemsize
+            c.do(e.call("mg_fill_run", to.address, byte, size, operations=4, cycles=20 + size))
+            return
+        with c.loop("k", count) as k:
+            c.assign(to[k], e.literal(op.value, dtype))
+            c.do(BARRIER)
+
+    def write(c: Function) -> None:
+        inside.write(c)
+        for axis, stride in enumerate(strides):
+            for place, size in (0, op.before[axis]), (op.before[axis] + shape[axis], op.after[axis]):
+                if size:
+                    with Nest.over(shape[:axis], [strides[:axis]]).walk(c) as (start,):
+                        fill(
+                            c,
+                            c.output + (start + _dot(op.before[:axis], strides[:axis]) + place * stride),
+                            size * stride,
+                        )
+
+    yield replace(inside, write=write)
+
+
+@kernel(Take, tuned_for=Feature.NONE)
+def take(op: Take, query: Query) -> Iterator[Candidate]:
+    shape, indices, itemsize = query.inputs[0].shape, np.array(op.indices), query.output.dtype.itemsize
+    outer, size, run = math.prod(shape[: op.axis]), shape[op.axis], math.prod(shape[op.axis + 1 :])
+
+    def write(c: Function) -> None:
+        table = c.constant("indices", indices.astype(np.min_scalar_type(size - 1)))
+        with c.loop("block", outer) as block, c.loop("i", indices.size) as i:
+            source = c.pointer("from", c.inputs[0] + (block * size + e.cast(INT32, table[i])) * run)
+            copy_run(c, c.output + (block * indices.size + i) * run, source, run, aligned=run * itemsize % 4 == 0)
+
     lead = int((np.arange(indices.size) - indices).max()) + (outer - 1) * max(indices.size - size, 0)
-    yield Candidate(
-        "take",
-        "portable/take",
-        cycles=(4 + run.cycles) * outer * indices.size,
-        code_size=80 + run.code_size,
-        context={"outer": outer, "size": size, "run": run},
-        constants={"indices": indices.astype(np.min_scalar_type(size - 1))},
-        overlaps={0: Overlap(max(lead, 0) * run.nbytes)},
-    )
+    yield Candidate("take", query, write, {0: Overlap(max(lead, 0) * run * itemsize)})
 
 
-@kernel(Gather)
-def gather(op: Gather, node: Node, target: Target) -> Iterator[Candidate]:
-    run = Run.packed(node.type.shape[-1], node)
-    cycles = (12 + run.cycles) * node.type.count / run.count
-    yield Candidate("gather", "portable/gather", cycles, 130 + run.code_size, context={"run": run}, fallible=True)
+@kernel(Gather, tuned_for=Feature.NONE)
+def gather(op: Gather, query: Query) -> Iterator[Candidate]:
+    (batch, outer, count, run), sizes = query.output.shape, query.inputs[0].shape[2:-1]
+
+    def write(c: Function) -> None:
+        source, indices = c.inputs
+        with c.loop("n", batch) as n, c.loop("block", outer) as block, c.loop("i", count) as i:
+            position = block = n * outer + block
+            for axis, size in enumerate(sizes):
+                index = c.let("index", indices[(n * count + i) * len(sizes) + axis], indices.dtype)
+                c.fail_if(
+                    e.either(e.less(index, 0), e.less(size - 1, index) if size <= limits(indices.dtype)[1] else 0)
+                )
+                position = position * size + e.cast(INT32, index)
+            aligned = run * source.dtype.itemsize % 4 == 0
+            copy_run(
+                c,
+                c.output + (block * count + i) * run,
+                c.pointer("from", source + position * run),
+                run,
+                aligned=aligned,
+            )
+
+    yield Candidate("gather", query, write)
 
 
-@kernel(UpdateSlice)
-def update_slice(op: UpdateSlice, node: Node, target: Target) -> Iterator[Candidate]:
-    whole, part = (source.type.shape for source in node.inputs[:2])
-    strides = row_major_strides(whole)
-    update = _transfer(node, 1, part, (0, row_major_strides(part)))
-    update = replace(update, run=replace(update.run, aligned=False))
-    candidate = _copy([_transfer(node, 0, whole, (0, strides)), update])
-    slack = [(size - count, stride) for size, count, stride in zip(whole, part, strides, strict=True)]
-    yield replace(
-        candidate,
-        template="portable/update_slice",
-        code_size=candidate.code_size + 24 * len(slack),
-        context={**candidate.context, "slack": slack},
-    )
+@kernel(UpdateSlice, tuned_for=Feature.NONE)
+def update_slice(op: UpdateSlice, query: Query) -> Iterator[Candidate]:
+    whole, part = (source.shape for source in query.inputs[:2])
+    unchanged = _copy(query, [_Transfer(0, Block(whole, _whole(whole), _whole(whole)))])
+
+    def write(c: Function) -> None:
+        start: Value = 0
+        for axis, (size, count, stride) in enumerate(zip(whole, part, row_major_strides(whole), strict=True)):
+            if size > count:
+                index = c.let("index", c.inputs[2][axis], c.inputs[2].dtype)
+                inside = e.code("{0} < 0 ? 0 : {0} < {1} ? (int32_t){0} : {1}", index, size - count, operations=6)
+                start = start + c.let("first", inside) * stride
+        unchanged.write(c)
+        _Transfer(1, Block(part, _whole(part), _whole(whole))).write(c, c.output + start)
+
+    yield replace(unchanged, write=write)

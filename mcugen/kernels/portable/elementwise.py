@@ -1,87 +1,74 @@
-"""Elementwise operators. Each but Lookup has a template of its own name that extends portable/elementwise."""
+"""Elementwise operators."""
 
 from collections.abc import Iterator
 
-from mcugen.ir import INT8, Node, TensorType
+from mcugen.codegen import expressions as e
+from mcugen.codegen.expressions import Pointer, Value
+from mcugen.codegen.function import Function
+from mcugen.ir import INT8, INT32, TensorType
 from mcugen.kernels.candidate import Candidate
-from mcugen.kernels.loops import Nest, broadcast_strides
-from mcugen.kernels.pointwise import pointwise_overlaps, pointwise_rows
+from mcugen.kernels.drivers.elementwise import element_by_element, nest_of, run_by_run
+from mcugen.kernels.portable.arithmetic import element
+from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
-from mcugen.ops.arithmetic import Div, InverseSqrt
-from mcugen.ops.elementwise import EVERY_INT8, Elementwise, FlipSign, Lookup
-from mcugen.ops.formula import Cast, Formula
-from mcugen.targets import Target
+from mcugen.kernels.requantize.linear_sum import find_linear_sum
+from mcugen.kernels.requantize.plain import clamp
+from mcugen.ops.arithmetic import Prelu, SquaredDifference
+from mcugen.ops.convert import Requantize
+from mcugen.ops.elementwise import EVERY_INT8, Add, Elementwise, FlipSign, Lookup, Mul
+from mcugen.ops.formula import Formula
+from mcugen.targets import Feature
 
 _MOST_TABLES = 128
+_UNROLLS = (1, 4)
+_RESCALING = (Add, Mul, Prelu, Requantize, SquaredDifference)
+_TRIVIAL = (Lookup, FlipSign)
 
 
-def _cost(op: Elementwise, node: Node) -> tuple[int, int]:
-    """Cycles for each element, and bytes of code."""
-    if isinstance(op, Div | InverseSqrt):
-        return 150, 480
-    if node.touches_float:
-        return 60, 120
-    if isinstance(op, Formula | Cast | FlipSign):
-        return 12, 50
-    return 14 + 8 * len(node.inputs), 90 * len(node.inputs)
+def _plain(op: Elementwise, query: Query, unrolls: tuple[int, ...]) -> Iterator[Candidate]:
+    name, types = op.function if isinstance(op, Formula) else op.name.lower(), [x.dtype for x in query.inputs]
+    return element_by_element(name, query, lambda c, values: element(op, c, values, types), unrolls)
 
 
 @kernel(Elementwise)
-def elementwise(op: Elementwise, node: Node, target: Target) -> Iterator[Candidate]:
-    if isinstance(op, Lookup):
+def any_function(op: Elementwise, query: Query) -> Iterator[Candidate]:
+    if not isinstance(op, _RESCALING + _TRIVIAL):
+        yield from _plain(op, query, (1,))
+
+
+@kernel(*_TRIVIAL, tuned_for=Feature.NONE)
+def trivial(op: Elementwise, query: Query) -> Iterator[Candidate]:
+    return _plain(op, query, _UNROLLS)
+
+
+@kernel(*_RESCALING, tuned_for=Feature.DSP)
+def rescaling(op: Elementwise, query: Query) -> Iterator[Candidate]:
+    if not isinstance(op, Add) or query.output.dtype != INT8 or (linear := find_linear_sum(op)) is None:
+        return _plain(op, query, _UNROLLS if query.target.has(Feature.DSP) else (1,))
+
+    def compute(c: Function, values: list[Value]) -> Value:
+        a, b = (e.cast(INT32, value) * factor for value, factor in zip(values, linear.factors, strict=True))
+        return e.cast(INT8, clamp(c, (a + b + linear.offset) >> linear.right, op.rescale.low, op.rescale.high))
+
+    return element_by_element("weighted sum", query, compute, _UNROLLS)
+
+
+@kernel(Elementwise, tuned_for=Feature.NONE)
+def channel_tables(op: Elementwise, query: Query) -> Iterator[Candidate]:
+    """For an int8 tensor and a constant with few elements: each of those gets a table of all results."""
+    variable = next((index for index, constant in enumerate(query.constants) if constant is None), 0)
+    if len(query.inputs) != 2 or query.inputs[variable] != TensorType(query.output.shape, INT8):
         return
-    strides = [broadcast_strides(tensor.type) for tensor in (*node.inputs, node)]
-    nest, rows, (cycles, size) = Nest.over(node.type.shape, strides), pointwise_rows(node), _cost(op, node)
-    yield Candidate(
-        op.function if isinstance(op, Formula) else op.name.lower(),
-        f"portable/elementwise/{op.name}",
-        cycles=cycles * node.type.count,
-        code_size=size * (1 if target.has_long_multiply else 2) + 24 * len(nest.loops),
-        context={"nest": nest, "rows": rows},
-        constants=op.tables,
-        overlaps=pointwise_overlaps(node),
-        rows=rows,
-    )
-
-
-@kernel(Lookup)
-def lookup(op: Lookup, node: Node, target: Target) -> Iterator[Candidate]:
-    rows = pointwise_rows(node)
-    for lanes in (1, 8) if node.type.count >= 8 else (1,):
-        yield Candidate(
-            "lookup",
-            "portable/lookup",
-            cycles=(3.5 + 5 / lanes) * node.type.count,
-            code_size=40 + 14 * lanes,
-            context={"lanes": lanes, "rows": rows},
-            constants=op.tables,
-            overlaps=pointwise_overlaps(node),
-            rows=rows,
-        )
-
-
-@kernel(Elementwise)
-def channel_tables(op: Elementwise, node: Node, target: Target) -> Iterator[Candidate]:
-    """For an int8 tensor and a constant with few elements, such as one for each channel."""
-    variable = next((index for index, source in enumerate(node.inputs) if source.constant is None), 0)
-    if len(node.inputs) != 2 or node.inputs[variable].type != TensorType(node.type.shape, INT8):
+    if (other := query.constants[1 - variable]) is None or other.value.size > _MOST_TABLES:
         return
-    other = node.inputs[1 - variable]
-    if other.constant is None or other.type.count > _MOST_TABLES:
-        return
-    operands = [EVERY_INT8[None, :], other.constant.reshape(-1, 1)]
-    nest = Nest.over(node.type.shape, [broadcast_strides(node.type), broadcast_strides(other.type)])
-    # A band of rows runs a part of the first loop, and its constant must not depend on where the band starts.
-    rows = pointwise_rows(node)
-    rows = rows if rows and rows.reads[1 - variable] is None else None
-    nest, steps = nest.unrolled(8 if len(nest.loops) > 1 else 1, 2)
-    yield Candidate(
-        "channel tables",
-        "portable/tables",
-        cycles=(6 + 8 / len(steps)) * node.type.count,
-        code_size=30 + 24 * len(nest.loops) + 16 * len(steps),
-        context={"nest": nest, "steps": steps, "rows": rows, "variable": variable},
-        constants={"tables": op.evaluate(*(operands[::-1] if variable else operands))},
-        overlaps=pointwise_overlaps(node),
-        rows=rows,
-    )
+    operands = [EVERY_INT8[None, :], other.value.reshape(-1, 1)]
+    tables, inner = op.evaluate(*(operands[::-1] if variable else operands)), nest_of(query).inner
+
+    def body(c: Function, places: list[Pointer], length: Value) -> None:
+        centre = c.constant("tables", tables).scattered() + (places[1 - variable].offset * 256 + 128)
+        for indices in c.batches("i", length, 4 if inner.length >= 4 else 1):
+            values = [c.let("a", places[variable][index], INT8) for index in indices]
+            for index, value in zip(indices, values, strict=True):
+                c.assign(places[-1][index], centre[index * (256 * inner.strides[1 - variable]) + value])
+
+    yield run_by_run("channel tables", query, body, baked=1 - variable)

@@ -1,55 +1,114 @@
 """Convolution and dense layers in any layout, read in place."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from mcugen.codegen import expressions as e
+from mcugen.codegen.expressions import Pointer, Value
+from mcugen.codegen.function import Function
 from mcugen.fixedpoint import wrap32
-from mcugen.ir import Array, Node, TensorType
+from mcugen.ir import FLOAT32, INT32, INT64, Array, TensorType
 from mcugen.kernels.candidate import Candidate
+from mcugen.kernels.drivers.walk import output_blocks
+from mcugen.kernels.drivers.windows import Windows, pixel_by_pixel
 from mcugen.kernels.geometry import Geometry, Image
 from mcugen.kernels.loops import largest_divisor
+from mcugen.kernels.portable.formulas import rounded
+from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
-from mcugen.kernels.sums import sums_fit_a_word
-from mcugen.ops.linear import Conv2D, Dense
-from mcugen.ops.rescale import Rescale
+from mcugen.kernels.requantize.interface import sums_fit_a_word
+from mcugen.kernels.requantize.plain import UINT32, requantize
+from mcugen.ops.float_linear import FloatConv2D
+from mcugen.ops.linear import Conv2D, Dense, Filters
 from mcugen.ops.window import permutation
-from mcugen.targets import Target
 
 _MOST_LANES = 4
+UINT64 = np.dtype(np.uint64)
 
 
-def rescale_constants(rescale: Rescale) -> dict[str, Array]:
-    """The tables that the templates' `rescale` macro reads for a channel."""
-    if rescale.is_uniform:
-        return {}
-    return {"multipliers": rescale.multipliers.astype(np.int32), "shifts": rescale.shifts.astype(np.int8)}
+class _Integers:
+    """Sums are unsigned, so that they wrap as the reference's do."""
+
+    def __init__(self, filters: Filters) -> None:
+        self.filters, self.wide = filters, filters.rescale.wide
+        self.dtype = UINT64 if self.wide and not sums_fit_a_word(filters.matrix) else UINT32
+        self.bias = filters.bias if self.wide else wrap32(filters.bias).astype(np.int32)
+
+    def product(self, value: Value, weight: Value) -> Value:
+        return e.cast(self.dtype, (e.cast(INT32, value) - self.filters.input_zero_point) * weight)
+
+    def finish(self, c: Function, total: Value, bias: Value, channel: Value) -> Value:
+        if not self.wide:
+            return requantize(c, self.filters.rescale, e.cast(INT32, total + e.cast(UINT32, bias)), channel)
+        total = total if self.dtype == UINT64 else e.cast(UINT64, e.cast(INT32, total))
+        return requantize(c, self.filters.rescale, e.cast(INT64, total + e.cast(UINT64, bias)), channel)
 
 
-@kernel(Conv2D, Dense, writes_blocks=True)
-def direct(op: Conv2D | Dense, node: Node, target: Target) -> Iterator[Candidate]:
-    filters, geometry = op.filters, Geometry.of(node)
-    groups, layout = (op.groups, op.kernel_layout or "OHWI") if isinstance(op, Conv2D) else (1, "OHWI")
-    weights = filters.weights.reshape(filters.count, *geometry.window.size, -1).transpose(permutation("OHWI", layout))
+class _Floats:
+    def __init__(self, op: FloatConv2D) -> None:
+        self.dtype, self.bias = FLOAT32, op.bias
+        self.bounds = [e.literal(bound, FLOAT32) for bound in (op.low, op.high)]
+
+    def product(self, value: Value, weight: Value) -> Value:
+        return rounded(e.code("{} * {}", value, weight, float_operations=2))
+
+    def finish(self, c: Function, total: Value, bias: Value, channel: Value) -> Value:
+        total = c.let("total", e.code("{} + {}", total, bias, float_operations=1), FLOAT32)
+        return e.code("{0} < {1} ? {1} : {0} > {2} ? {2} : {0}", total, *self.bounds, operations=6, float_operations=2)
+
+
+def _direct(
+    query: Query, weights: Array, groups: int, layout: str, numbers: _Integers | _Floats
+) -> Iterator[Candidate]:
+    g, count = Geometry.of(query), len(weights)
+    weights = weights.reshape(count, *g.window.size, -1).transpose(permutation("OHWI", layout))
     packed = Image.of(TensorType(weights.shape, weights.dtype), layout.replace("O", "N").replace("I", "C"))
-    bias = filters.bias if filters.rescale.wide else wrap32(filters.bias).astype(np.int32)
+    per_group, depth = g.output.size.c // groups, packed.size.c
+
+    def body(lanes: int, c: Function, windows: Windows) -> None:
+        for block, output in output_blocks(c, g, windows.output):
+            channels(lanes, c, windows, block * g.output.size.c, output)
+
+    def channels(lanes: int, c: Function, windows: Windows, start: Value, output: Pointer) -> None:
+        table, bias = c.constant("weights", weights), c.constant("bias", numbers.bias)
+        with c.loop("channel", g.output.size.c, step=lanes) as channel:
+            first = start + channel
+            totals = [c.variable(f"sum{lane}", e.literal(0, numbers.dtype), numbers.dtype) for lane in range(lanes)]
+            for ky, kx, tap in windows.taps(c, g):
+                source = c.pointer("tap", tap + (first // per_group if groups > 1 else 0) * (depth * g.input.stride.c))
+                row = c.pointer(
+                    "filter", table + (first * packed.stride.n + ky * packed.stride.h + kx * packed.stride.w)
+                )
+                with c.loop("i", depth) as i:
+                    starts = [lane * depth * (per_group == 1 < groups) for lane in range(lanes)]
+                    values = {
+                        at: c.let("value", source[(at + i) * g.input.stride.c], source.dtype)
+                        for at in dict.fromkeys(starts)
+                    }
+                    for lane, total in enumerate(totals):
+                        c.assign(
+                            total,
+                            numbers.product(values[starts[lane]], row[i * packed.stride.c + lane * packed.stride.n]),
+                            "+",
+                        )
+            for lane, total in enumerate(totals):
+                c.assign(
+                    output[(channel + lane) * g.output.stride.c],
+                    numbers.finish(c, total, bias[first + lane], first + lane),
+                )
+
     # Neighbouring channels are summed together, if they read the same inputs or each has a group of its own.
-    per_group, depth = geometry.output.size.c // groups, packed.size.c
     for lanes in dict.fromkeys((1, largest_divisor(per_group if per_group > 1 else groups, _MOST_LANES))):
-        yield Candidate(
-            "direct",
-            "portable/linear",
-            cycles=(4 + 5 / lanes) * node.macs + (45 + 12 * geometry.window.taps / lanes) * node.type.count,
-            code_size=240 + (120 if target.has_long_multiply else 300) * lanes,
-            context={
-                "g": geometry,
-                "weights": packed,
-                "groups": groups,
-                "lanes": lanes,
-                "lane_step": depth * geometry.input.stride.c if per_group == 1 < groups else 0,
-                "sum_bits": 64 if filters.rescale.wide and not sums_fit_a_word(filters.matrix) else 32,
-            },
-            constants={"weights": weights, "bias": bias, **rescale_constants(filters.rescale)},
-            overlaps=geometry.overlaps(ahead=1),
-            rows=geometry.rows(),
-        )
+        yield pixel_by_pixel("direct", query, g, partial(body, lanes))
+
+
+@kernel(Conv2D, Dense)
+def direct(op: Conv2D | Dense, query: Query) -> Iterator[Candidate]:
+    return _direct(query, op.filters.weights, op.groups, op.kernel_layout or "OHWI", _Integers(op.filters))
+
+
+@kernel(FloatConv2D)
+def float_direct(op: FloatConv2D, query: Query) -> Iterator[Candidate]:
+    return _direct(query, op.weights, op.groups, "OHWI", _Floats(op))

@@ -1,28 +1,67 @@
 """Pools in any layout."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from mcugen.ir import Node
+import numpy as np
+
+from mcugen.codegen import expressions as e
+from mcugen.codegen.expressions import Value
+from mcugen.codegen.function import Function
+from mcugen.ir import FLOAT32
 from mcugen.kernels.candidate import Candidate
+from mcugen.kernels.drivers.windows import Windows, pixel_by_pixel
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.loops import largest_divisor
+from mcugen.kernels.portable.formulas import formula
+from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
-from mcugen.ops.pool import AveragePool2D, Pool2D
-from mcugen.targets import Target
+from mcugen.kernels.requantize.plain import clamp
+from mcugen.ops.pool import AveragePool2D, FloatPool2D, Pool2D
 
 _MOST_LANES = 4  # channels that share a walk through the window
 
 
+def average(c: Function, op: AveragePool2D, total: Value, count: Value) -> Value:
+    """Ties go away from zero."""
+    total = c.let("total", total + count * op.rounding_offset)
+    nudged = total + e.choose(e.less(0, total), count // 2, -(count // 2))
+    quotient = nudged if count == 1 else e.code("{} / {}", nudged, count, operations=4, cycles=4, long_multiplies=1)
+    return clamp(c, quotient - op.rounding_offset, op.low, op.high)
+
+
 @kernel(Pool2D)
-def pool(op: Pool2D, node: Node, target: Target) -> Iterator[Candidate]:
-    geometry = Geometry.of(node)
-    for lanes in dict.fromkeys((1, largest_divisor(geometry.output.size.c, _MOST_LANES))):
-        yield Candidate(
-            "pool",
-            "portable/pool",
-            cycles=(8 + 12 / lanes + (4 + 5 / lanes) * op.window.taps) * node.type.count,
-            code_size=190 + (70 if target.has_long_multiply else 110) * lanes,
-            context={"g": geometry, "average": isinstance(op, AveragePool2D), "lanes": lanes},
-            overlaps=geometry.overlaps(ahead=1),
-            rows=geometry.rows(),
-        )
+def pool(op: Pool2D, query: Query) -> Iterator[Candidate]:
+    g, is_average = Geometry.of(query), isinstance(op, AveragePool2D)
+
+    def body(lanes: int, c: Function, windows: Windows) -> None:
+        count = c.let("count", windows.rows.length * windows.columns.length)
+        with c.loop("channel", g.output.size.c, step=lanes) as first:
+            totals = [c.variable(f"value{lane}", 0 if is_average else op.low) for lane in range(lanes)]
+            for _, _, tap in windows.taps(c, g):
+                for lane, total in enumerate(totals):
+                    value = tap[(first + lane) * g.input.stride.c]
+                    c.assign(total, total + value if is_average else e.maximum(total, value))
+            for lane, total in enumerate(totals):
+                result = average(c, op, total, count) if isinstance(op, AveragePool2D) else e.minimum(total, op.high)
+                c.assign(windows.output[(first + lane) * g.output.stride.c], e.cast(g.output.dtype, result))
+
+    for lanes in dict.fromkeys((1, largest_divisor(g.output.size.c, _MOST_LANES))):
+        yield pixel_by_pixel("pool", query, g, partial(body, lanes))
+
+
+@kernel(FloatPool2D)
+def float_pool(op: FloatPool2D, query: Query) -> Iterator[Candidate]:
+    g = Geometry.of(query)
+
+    def body(c: Function, windows: Windows) -> None:
+        with c.loop("channel", g.output.size.c) as channel:
+            total = c.variable("value", e.literal(0 if op.average else np.finfo(FLOAT32).min, FLOAT32), FLOAT32)
+            for _, _, tap in windows.taps(c, g):
+                value = c.let("next", tap[channel * g.input.stride.c], FLOAT32)
+                c.assign(total, formula("add" if op.average else "maximum", FLOAT32, value, total))
+            count = e.cast(FLOAT32, windows.rows.length * windows.columns.length)
+            result = formula("div", FLOAT32, total, count) if op.average else total
+            c.assign(windows.output[channel * g.output.stride.c], result)
+
+    yield pixel_by_pixel("float pool", query, g, body)

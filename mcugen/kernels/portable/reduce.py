@@ -1,60 +1,110 @@
-"""Reductions. Sum and Accumulate each have a template of their own name that extends portable/reduce."""
+"""Reductions over any axes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from mcugen.ir import Node, row_major_strides
+from mcugen.codegen import expressions as e
+from mcugen.codegen.expressions import Value
+from mcugen.codegen.function import Function
+from mcugen.ir import INT32, DType, TensorType, row_major_strides
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.loops import Nest, broadcast_strides
+from mcugen.kernels.portable.formulas import formula
+from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
+from mcugen.kernels.requantize.plain import UINT32, requantize
 from mcugen.memory import Overlap
-from mcugen.ops.reduce import Accumulate, ArgExtreme, RunningSum, Sum
-from mcugen.targets import Target
+from mcugen.ops.reduce import Accumulate, ArgExtreme, Reduce, RunningSum, Sum
 
 
-def _results(node: Node) -> Nest:
-    return Nest.over(node.type.shape, [broadcast_strides(node.inputs[0].type), broadcast_strides(node.type)])
+class Accumulator(NamedTuple):
+    dtype: DType
+    start: Value
+    step: Callable[[Value, Value], Value]  # takes a term and the total
+    finish: Callable[[Function, Value], Value]
+
+
+def accumulating(op: Accumulate, dtype: DType) -> Accumulator:
+    start = e.literal(op.neutral(dtype), dtype)
+    return Accumulator(dtype, start, lambda *pair: formula(op.function, dtype, *pair), lambda c, total: total)
+
+
+def reduction(
+    name: str,
+    query: Query,
+    op: Reduce,
+    terms: TensorType,
+    total: Accumulator,
+    term: Callable[[Function, list[Value]], Value],
+    unroll: int = 1,
+) -> Candidate:
+    """`term` makes an element of `terms` from one of each input. The loop through neighbouring inputs is unrolled."""
+    strides = [broadcast_strides(tensor) for tensor in (*query.inputs, query.output)]
+    outer = Nest.over(query.output.shape, strides)
+    inner = Nest.over(tuple(size if axis in op.axes else 1 for axis, size in enumerate(terms.shape)), strides)
+    along_terms = inner.inner.strides[0] == 1
+
+    def write(c: Function) -> None:
+        for lanes in outer.batches(c, 1 if along_terms else unroll):
+            totals = [c.variable("total", total.start, total.dtype) for _ in lanes]
+            for steps in inner.batches(c, 2 * unroll if along_terms and unroll > 1 else 1, "k"):
+                for variable, lane in zip(totals, lanes, strict=True):
+                    for step in steps:
+                        values = [c.let("a", x[i + k], x.dtype) for x, i, k in zip(c.inputs, lane, step, strict=False)]
+                        c.assign(variable, total.step(term(c, values), variable))
+            for variable, lane in zip(totals, lanes, strict=True):
+                c.assign(c.output[lane[-1]], total.finish(c, variable))
+
+    return Candidate(name, query, write)
 
 
 @kernel(Sum, Accumulate)
-def reduce(op: Sum | Accumulate, node: Node, target: Target) -> Iterator[Candidate]:
-    source = node.inputs[0].type
-    reduced = tuple(size if axis in op.axes else 1 for axis, size in enumerate(source.shape))
-    results, terms = _results(node), Nest.over(reduced, [broadcast_strides(source)], "k")
-    # Unroll whichever loop walks through neighbouring elements.
-    along_terms = bool(terms.loops) and terms.loops[-1].strides == (1,)
-    for most_lanes, most_steps in (1, 1), ((1, 8) if along_terms else (4, 1)):
-        outer, lanes = results.unrolled(most_lanes, 2)
-        inner, steps = terms.unrolled(most_steps, 1)
-        yield Candidate(
-            op.function if isinstance(op, Accumulate) else "sum",
-            f"portable/reduce/{op.name}",
-            cycles=(3 + 5 / (len(lanes) * len(steps))) * source.count + 25 * node.type.count,
-            code_size=80 + 70 * len(lanes) + 10 * len(steps),
-            context={"outer": outer, "inner": inner, "lanes": lanes, "steps": steps, "terms": op.terms(source)},
+def reduce(op: Sum | Accumulate, query: Query) -> Iterator[Candidate]:
+    source = query.inputs[0]
+    if isinstance(op, Sum):
+        name, start = "sum", e.literal(-op.input_zero_point * op.terms(source), UINT32)
+        total = Accumulator(
+            UINT32,
+            start,
+            lambda term, total: total + e.cast(UINT32, term),
+            lambda c, total: requantize(c, op.rescale, e.cast(INT32, total)),
         )
+    else:
+        name, total = op.function, accumulating(op, source.dtype)
+    for unroll in (1, 4):
+        yield reduction(name, query, op, source, total, lambda c, values: values[0], unroll)
 
 
 @kernel(ArgExtreme)
-def arg_extreme(op: ArgExtreme, node: Node, target: Target) -> Iterator[Candidate]:
-    source = node.inputs[0].type
-    yield Candidate(
-        "argmax" if op.largest else "argmin",
-        "portable/arg_extreme",
-        cycles=10 * source.count + 10 * node.type.count,
-        code_size=110,
-        context={"outer": _results(node), "terms": op.terms(source), "stride": broadcast_strides(source)[op.axes[0]]},
-    )
+def arg_extreme(op: ArgExtreme, query: Query) -> Iterator[Candidate]:
+    source = query.inputs[0]
+    results = Nest.over(query.output.shape, [broadcast_strides(source), broadcast_strides(query.output)])
+
+    def write(c: Function) -> None:
+        with results.walk(c) as (start, place):
+            extreme, position = c.variable("extreme", c.inputs[0][start], source.dtype), c.variable("position", 0)
+            with c.loop("k", op.terms(source), start=1) as k:
+                value = c.let("value", c.inputs[0][start + k * broadcast_strides(source)[op.axes[0]]], source.dtype)
+                with c.when(e.code("{} > {}" if op.largest else "{} < {}", value, extreme), 0.2):
+                    c.assign(extreme, value)
+                    c.assign(position, k)
+            c.assign(c.output[place], position)
+
+    yield Candidate("argmax" if op.largest else "argmin", query, write)
 
 
 @kernel(RunningSum)
-def running_sum(op: RunningSum, node: Node, target: Target) -> Iterator[Candidate]:
-    shape, strides = node.type.shape, row_major_strides(node.type.shape)
-    others = Nest.over((*shape[: op.axis], 1, *shape[op.axis + 1 :]), [strides])
-    yield Candidate(
-        "running sum",
-        "portable/running_sum",
-        cycles=10 * node.type.count,
-        code_size=120,
-        context={"others": others, "terms": shape[op.axis], "stride": strides[op.axis]},
-        overlaps={0: Overlap(0)} if strides[op.axis] == 1 and not op.reverse else {},
-    )
+def running_sum(op: RunningSum, query: Query) -> Iterator[Candidate]:
+    shape, dtype = query.output.shape, query.output.dtype
+    strides, length = row_major_strides(shape), shape[op.axis]
+
+    def write(c: Function) -> None:
+        with Nest.over((*shape[: op.axis], 1, *shape[op.axis + 1 :]), [strides]).walk(c) as (start,):
+            total = c.variable("sum", e.literal(0, dtype), dtype)
+            with c.loop("k", length) as k:
+                place = c.let("place", start + (length - 1 - k if op.reverse else k) * strides[op.axis])
+                before, term = c.let("before", total, dtype), c.let("term", c.inputs[0][place], dtype)
+                c.assign(total, formula("add", dtype, before, term))
+                c.assign(c.output[place], before if op.exclusive else total)
+
+    yield Candidate("running sum", query, write, {0: Overlap(0)} if strides[op.axis] == 1 and not op.reverse else {})

@@ -1,1 +1,0 @@
-"""Builders for inner loops. One description renders as inline assembly and as its plain C twin."""

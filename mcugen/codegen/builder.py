@@ -1,0 +1,179 @@
+"""The part of a builder that no instruction set changes: named registers, stack slots, loops and branches."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import ClassVar
+
+from mcugen.codegen.flow import Block, Branch, Cost, Loop
+from mcugen.codegen.instructions import (
+    Instruction,
+    InstructionSet,
+    Kind,
+    Opcode,
+    Operand,
+    Register,
+    Unit,
+    instruction,
+)
+from mcugen.codegen.pipeline import core_of, reads_constants
+from mcugen.codegen.routine import Routine, Straight
+from mcugen.codegen.schedule import schedule
+from mcugen.targets import Target
+
+_MOST_OPERANDS = 30  # of an asm statement, where each argument counts twice and each slot once
+
+
+class Builder:
+    """Registers are fixed here, so no compiler flag can make a routine run out of them."""
+
+    INSTRUCTION_SET: ClassVar[InstructionSet]
+
+    def __init__(self, target: Target, role: str, summary: str) -> None:
+        """The summary becomes the routine's comment. It says what it does, and how its constants are packed."""
+        self.target, self.role, self.summary = target, role, summary
+        self.size = 0  # bytes so far
+        self._homes = self.INSTRUCTION_SET.registers + self.INSTRUCTION_SET.vectors
+        self._arguments: list[Register] = []
+        self._variables: dict[Register, None] = {}
+        self._live: dict[str, Register] = {}
+        self._slots: dict[str, Register] = {}
+        self._blocks: list[list[Straight | Loop[Straight] | Branch[Straight]]] = [[]]
+        self._pending: list[Instruction] = []
+        self._comment = ""
+
+    # Registers
+
+    def argument(self, name: str, kind: Kind = Kind.WORD) -> Register:
+        self._arguments.append(self.register(name, kind, self.INSTRUCTION_SET.registers))
+        assert self._arguments[-1].home != self.INSTRUCTION_SET.frame_pointer
+        return self._arguments[-1]
+
+    def register(self, name: str, kind: Kind = Kind.WORD, among: Sequence[str] | None = None) -> Register:
+        assert all(variable.name != name for variable in self._live.values()), f"{name} is in use"
+        among = among or (self.INSTRUCTION_SET.vectors if kind is Kind.VECTOR else self.INSTRUCTION_SET.registers)
+        home = next((home for home in among if home not in self._live), None)
+        assert home is not None, f"no register is left for {name}"
+        self._live[home] = variable = Register(name, kind, home, self._homes.index(home))
+        self._variables[variable] = None
+        return variable
+
+    def registers(self, name: str, count: int, among: Sequence[str] | None = None) -> list[Register]:
+        return [self.register(f"{name}{index}", among=among) for index in range(count)]
+
+    def slot(self, name: str, kind: Kind = Kind.WORD) -> Register:
+        """The same name gives the same slot."""
+        slot = self._slots.setdefault(name, Register(name, kind, "", len(self._homes) + len(self._slots)))
+        self._variables[slot] = None
+        return slot
+
+    def free(self, *variables: Register) -> None:
+        for variable in variables:
+            assert self._live.pop(variable.home) == variable
+
+    def spare(self, among: Sequence[str] | None = None) -> int:
+        return sum(home not in self._live for home in among or self.INSTRUCTION_SET.registers)
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Frees the registers that are taken inside it."""
+        before = dict(self._live)
+        yield
+        self.free(*(variable for home, variable in self._live.items() if before.get(home) is not variable))
+
+    # Instructions
+
+    def emit(self, opcode: Opcode, *operands: Operand, stall: float = 0) -> None:
+        self._pending.append(instruction(opcode, operands, stall))
+        self.size += self._pending[-1].size
+
+    def comment(self, text: str) -> None:
+        """No instruction is moved across it."""
+        self._flush()
+        self._comment = text
+
+    @contextmanager
+    def copies(self, count: int) -> Iterator[None]:
+        """Writes a straight body out `count` times. It must advance its pointers only after it has used them."""
+        start, blocks = len(self._pending), len(self._blocks[-1])
+        yield
+        assert len(self._blocks[-1]) == blocks
+        body = self._pending[start:]
+        self._pending[start:] = body * count
+        self.size += (count - 1) * sum(each.size for each in body)
+
+    def fold_step(self, pointer: Register, amount: int) -> bool:
+        """Advances a pointer at no cost, if the last instruction to mention it is an access that can."""
+        for index in reversed(range(len(self._pending))):
+            old = self._pending[index]
+            if (old.reads | old.writes) >> pointer.number & 1:
+                if (
+                    (address := old.address) is None
+                    or address.base != pointer
+                    or address.offset
+                    or address.displacement
+                ):
+                    return False
+                if address.step + amount not in old.opcode.steps or old.writes >> pointer.number & 1:
+                    return False
+                stepped = address._replace(step=address.step + amount)
+                operands = tuple(stepped if operand is address else operand for operand in old.operands)
+                self._pending[index] = instruction(old.opcode, operands, old.stall)
+                self.size += self._pending[index].size - old.size
+                return True
+        return False
+
+    # Control flow. An instruction set wraps these in the loops and branches that it has.
+
+    def open_block(self) -> None:
+        self._flush()
+        self._blocks.append([])
+
+    def close_block(self) -> Block[Straight]:
+        self._flush()
+        return tuple(self._blocks.pop())
+
+    def close_loop(self, control: Instruction, trips: float | Register, rereads: bool = False) -> None:
+        """`control` goes back to the start while its meaning holds. `trips` may be the argument that counts them."""
+        is_straight = not self._blocks[-1]
+        self._flush(repeats=is_straight)
+        is_free = is_straight and control.opcode.unit is Unit.FREE_BRANCH
+        leaf = self._control(control, 0 if is_free else control.opcode.cycles + self.target.pipeline.taken_branch)
+        count = trips.name if isinstance(trips, Register) else trips
+        self._append(Loop(leaf, self.close_block(), count, rereads))
+        if is_free:  # from its second trip on
+            self._append(Straight((), Cost(2 + self.target.pipeline.taken_branch)))
+
+    def add_branch(self, control: Instruction, then: Block[Straight], otherwise: Block[Straight], share: float) -> None:
+        """`control` skips `then` unless its meaning holds."""
+        taken, jump = self.target.pipeline.taken_branch, self.INSTRUCTION_SET.jump.size * bool(otherwise)
+        cycles = control.opcode.cycles + taken * (1 - share) + (1 + taken) * share * bool(otherwise)
+        self._append(Branch(self._control(control._replace(size=control.size + jump), cycles), then, otherwise, share))
+
+    def _control(self, control: Instruction, cycles: float) -> Straight:
+        self.size += control.size
+        return Straight((control,), Cost(cycles, control.size))
+
+    def _append(self, part: Straight | Loop[Straight] | Branch[Straight]) -> None:
+        self._blocks[-1].append(part)
+
+    def _flush(self, repeats: bool = False) -> None:
+        if not self._pending and not self._comment:
+            return
+        instructions, core = schedule(self._pending, self.target), core_of(self.target)
+        core.run(instructions[-4:] if repeats else ())
+        constants, positions = {}, dict.fromkeys((each.address.base for each in instructions if each.address), 0)
+        for each in filter(reads_constants, instructions):
+            assert each.address
+            base, offset, step, index = each.address
+            constants[base, positions[base] + offset, index] = each.opcode.width
+            positions[base] += step
+        size, loaded = sum(each.size for each in instructions), sum(constants.values())
+        self._append(Straight(instructions, Cost(core.run(instructions), size, loaded, loaded), self._comment))
+        self._pending, self._comment = [], ""
+
+    def finish(self) -> Routine:
+        assert 2 * len(self._arguments) + len(self._slots) <= _MOST_OPERANDS
+        kinds = {variable.name: variable.kind for variable in self._variables}
+        assert all(kinds[variable.name] is variable.kind for variable in self._variables), "a name has two types"
+        arguments, variables = tuple(self._arguments), tuple(self._variables)
+        return Routine(self.role, self.summary, self.INSTRUCTION_SET, arguments, variables, self.close_block())

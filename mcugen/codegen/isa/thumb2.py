@@ -1,0 +1,216 @@
+"""The builder for scalar Thumb-2. Numbers may have any size."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from mcugen.codegen.builder import Builder
+from mcugen.codegen.flow import Block
+from mcugen.codegen.instructions import Address, Derived, Kind, Opcode, Register, instruction
+from mcugen.codegen.isa import thumb as t
+from mcugen.codegen.routine import Straight
+
+_NUMBER_FIELDS = (0xFFF, 0xFF000, 0xFF00000, 0xF0000000)  # each fits one addition
+_REGISTER_ORDER = (*t.LOW, *t.HIGH)
+
+
+class Thumb2(Builder):
+    INSTRUCTION_SET = t.instruction_set("MG_ASM_THUMB2", _REGISTER_ORDER)
+
+    # Moves
+
+    def move(self, result: Register, value: Register | int) -> None:
+        """One of the two may be a slot."""
+        if isinstance(value, Register):
+            if result != value:
+                self.emit(t.SAVE if not result.home else t.MOVE if value.home else t.RESTORE, result, value)
+        elif not result.home:
+            with self.scope():
+                self.move(result, self.holding("number", value))
+        elif (word := value & 0xFFFFFFFF) < 1 << 16:
+            self.emit(t.SET, result, word)
+        elif word ^ 0xFFFFFFFF < 256:
+            self.emit(t.SET_INVERSE, result, word ^ 0xFFFFFFFF)
+        else:
+            self.emit(t.SET_WORD, result, word, word & 0xFFFF, word >> 16)
+
+    def holding(self, name: str, value: Register | int, among: Sequence[str] | None = None) -> Register:
+        """A new register, with a number or a copy in it."""
+        result = self.register(name, value.kind if isinstance(value, Register) else Kind.WORD, among)
+        self.move(result, value)
+        return result
+
+    def spill(self, value: Register, name: str = "") -> Register:
+        """Moves a value to a slot, and frees its register."""
+        slot = self.slot(name or f"saved_{value.name}", value.kind)
+        self.move(slot, value)
+        self.free(value)
+        return slot
+
+    def save_offset(self, name: str, pointer: Register, distance: int) -> Register:
+        """A slot that holds pointer + distance."""
+        place = self.register("place" if pointer.kind is Kind.BUFFER else f"{pointer.kind}_place", pointer.kind)
+        self.add(place, pointer, distance)
+        return self.spill(place, name)
+
+    # Arithmetic
+
+    def add(self, result: Register, a: Register, b: Register | Derived | int) -> None:
+        if not isinstance(b, int):
+            self.emit(t.ADD if a.kind is Kind.WORD else t.ADD_OFFSET, result, a, b)
+            return
+        for part in filter(None, (abs(b) & field for field in _NUMBER_FIELDS)):
+            self.emit(t.ADD if b > 0 else t.SUBTRACT, result, a, part)
+            a = result
+        self.move(result, a)
+
+    def subtract(self, result: Register, a: Register, b: Register | Derived) -> None:
+        self.emit(t.SUBTRACT if a.kind is Kind.WORD else t.SUBTRACT_OFFSET, result, a, b)
+
+    def advance(self, value: Register, amount: int) -> None:
+        if amount and not self.fold_step(value, amount):
+            self.add(value, value, amount)
+
+    def shift(self, how: str, result: Register, value: Register, amount: Register | int) -> None:
+        """lsl, lsr or asr."""
+        if amount == 0:
+            self.move(result, value)
+        else:
+            self.emit((t.SHIFT if isinstance(amount, int) else t.SHIFT_BY)[how], result, value, amount)
+
+    def saturate(self, result: Register, value: Register, bits: int, *, signed: bool = True, right: int = 0) -> None:
+        """Shifts right, then saturates."""
+        low, high = (-(1 << bits - 1), (1 << bits - 1) - 1) if signed else (0, (1 << bits) - 1)
+        opcode = t.SATURATE if signed else t.SATURATE_UNSIGNED
+        self.emit(opcode, result, bits, t.shifted(value, "asr", right), _decimal(low), _decimal(high))
+
+    def clamp(self, value: Register, low: int, high: int) -> None:
+        """A bound beyond -255 to 255 takes a spare register, unless the two are the limits of some width."""
+        if low == ~high and (high + 1).bit_count() == 1:
+            self.saturate(value, value, high.bit_length() + 1)
+            return
+        for opcode, bound in (t.AT_LEAST, low), (t.AT_MOST, high):
+            with self.scope():
+                self.emit(opcode, value, bound if abs(bound) < 256 else self.holding("bound", bound))
+
+    # Memory
+
+    def load_words(self, values: Sequence[Register], pointer: Register, *, in_run: bool = False) -> None:
+        """Loads neighbouring words and advances past them. LDM is shorter, but cannot join a run of other loads."""
+        self._transfer(t.LOAD_WORD, values, pointer, in_run)
+
+    def store_words(self, values: Sequence[Register], pointer: Register, *, in_run: bool = False) -> None:
+        self._transfer(t.STORE_WORD, values, pointer, in_run)
+
+    def _transfer(self, opcode: Opcode, values: Sequence[Register], pointer: Register, in_run: bool) -> None:
+        numbers = [_REGISTER_ORDER.index(value.home) for value in values]
+        if len(values) > 1 and numbers == sorted(numbers) and not in_run:
+            self.emit(t.multiple(opcode, len(values)), Address(pointer, step=4 * len(values)), pointer, *values)
+        else:
+            self.access_all(
+                opcode, [(value, 4 * index) for index, value in enumerate(values)], pointer, 4 * len(values)
+            )
+
+    def access_all(self, opcode: Opcode, places: Sequence[tuple[Register, int]], pointer: Register, step: int) -> None:
+        """Loads or stores each value at its offset, then advances. Offset 0 comes last, where it can take the step."""
+        cursor = Cursor(self, pointer)
+        in_reach = all(offset in t.OFFSETS for _, offset in places)
+        for value, offset in sorted(places, key=lambda place: in_reach and place[1] == 0):
+            self.emit(opcode, value, cursor.at(offset))
+        cursor.move_to(step)
+
+    # Control flow
+
+    def _close(
+        self, opcode: Opcode, operands: tuple[Register, ...], start: int, trips: float | Register, rereads: bool
+    ) -> None:
+        control = instruction(opcode, operands)
+        wider = 2 * (self.size - start > t.NEAR) + 2 * (opcode is not t.UNTIL_EQUAL and not t.is_low(operands[-1]))
+        self.close_loop(control._replace(size=control.size + wider), trips, rereads)
+
+    @contextmanager
+    def count_down(self, counter: Register, trips: float | Register, *, rereads: bool = False) -> Iterator[None]:
+        """Repeats until `counter`, at least 1 at first, reaches 0. A slot needs a register to be spare at the end."""
+        start = self.size
+        self.open_block()
+        yield
+        with self.scope():
+            operands = (counter,) if counter.home else (counter, self.register("remaining"))
+            self._close(t.COUNT_DOWN if counter.home else t.COUNT_DOWN_SLOT, operands, start, trips, rereads)
+
+    @contextmanager
+    def until(
+        self, pointer: Register, end: Register, trips: float | Register, *, rereads: bool = False
+    ) -> Iterator[None]:
+        """Repeats until the two are equal. `end` may be a slot, as for `count_down`."""
+        start = self.size
+        self.open_block()
+        yield
+        with self.scope():
+            limit = end if end.home else self.holding(f"{end.kind}_limit", end)
+            self._close(t.UNTIL_EQUAL, (pointer, limit), start, trips, rereads)
+
+    @contextmanager
+    def repeat(self, name: str, count: int, *, rereads: bool = False) -> Iterator[None]:
+        """Runs the body `count` times, with a counter of this name unless that is once."""
+        if count == 1:
+            yield
+            return
+        counter = self.holding(name, count, self.INSTRUCTION_SET.registers[::-1])
+        with self.count_down(counter, count, rereads=rereads):
+            yield
+        self.free(counter)
+
+    @contextmanager
+    def sweep(self, pointer: Register, count: int, step: int, name: str, *, rereads: bool = False) -> Iterator[None]:
+        """The same for a body that advances `pointer` by `step`. It holds no register, only a slot of this name."""
+        if count == 1:
+            yield
+            return
+        with self.until(pointer, self.save_offset(name, pointer, count * step), count, rereads=rereads):
+            yield
+
+    @contextmanager
+    def when(
+        self, a: Register, relation: str, b: Register | int, share: float, *, signed: bool = False
+    ) -> Iterator[Callable[[], None]]:
+        """True for `share` of the runs. Calling what it yields starts the else part."""
+        with self.scope():
+            operand = self.holding("bound", b) if isinstance(b, int) and not 0 <= b < 256 else b
+            control = instruction(t.comparison(relation, signed), (a, operand))
+        sides: list[Block[Straight]] = []
+        start = self.size
+
+        def otherwise() -> None:
+            sides.append(self.close_block())
+            self.open_block()
+
+        self.open_block()
+        yield otherwise
+        sides += [self.close_block(), ()]
+        wider = 2 * (self.size - start > t.NEAR) + 2 * (isinstance(operand, int) and not t.is_low(a))
+        self.add_branch(control._replace(size=control.size + wider), sides[0], sides[1], share)
+
+
+def _decimal(number: int) -> Derived:
+    return Derived("", str(number))
+
+
+class Cursor:
+    """A pointer that moves only when an offset is out of an instruction's reach."""
+
+    def __init__(self, builder: Thumb2, pointer: Register) -> None:
+        self._builder, self._pointer, self._position = builder, pointer, 0
+
+    def at(self, offset: int) -> Address:
+        """`offset` bytes from where the pointer first was."""
+        if offset - self._position not in t.OFFSETS:
+            self.move_to(offset)
+        return Address(self._pointer, offset - self._position)
+
+    def moved(self, distance: int) -> None:
+        """Something else has advanced the pointer."""
+        self._position += distance
+
+    def move_to(self, offset: int) -> None:
+        self._builder.advance(self._pointer, offset - self._position)
+        self._position = offset

@@ -1,0 +1,281 @@
+"""The driver of matrix multiplies: convolutions and dense layers, a block of pixels against all channels of a group."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mcugen.codegen import expressions as e
+from mcugen.codegen.expressions import Pointer, Value
+from mcugen.codegen.function import Function
+from mcugen.ir import Array
+from mcugen.kernels.candidate import Candidate
+from mcugen.kernels.drivers.staging import Patches, Stage
+from mcugen.kernels.drivers.walk import Walk, bands, can_overlap, output_blocks, overlaps
+from mcugen.kernels.geometry import Geometry
+from mcugen.kernels.loops import round_up
+from mcugen.kernels.query import Query
+from mcugen.memory import Overlap
+from mcugen.ops.linear import Filters
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """What a microkernel is asked to multiply. Distances are in bytes."""
+
+    filters: Filters  # of all groups; the weights are by channel, then as `patches.size`
+    groups: int  # sets of filters, which are multiplied one at a time
+    patches: Patches
+    pixel_step: int  # in the output
+    channel_step: int
+    block: int  # the most pixels in one call
+    line: int  # the pixels that a block is cut from, if the panel does not join rows
+    pixels: int  # and if it does
+
+    @property
+    def channels(self) -> int:
+        return self.filters.count // self.groups
+
+
+class Panel(NamedTuple):
+    """Scratch that holds a block's patches in the microkernel's own form."""
+
+    size: int
+    pack: Callable[[Function, Pointer, Pointer, Value, Value], None]  # patches, panel, first pixel there, pixels
+    joins_rows: bool = True  # neighbouring patches share nothing in it, so a block may go on in the next row
+
+
+class Call(NamedTuple):
+    inputs: Pointer  # the panel, or else the patches
+    weights: Pointer
+    output: Pointer
+    pixels: Value
+    group: Value
+
+
+class Microkernel(NamedTuple):
+    name: str
+    weights: Array  # packed: a row of bytes for each group
+    multiply: Callable[[Function, Call], None]
+    panel: Panel | None = None
+    tile: int = 1  # it rounds a count of pixels up to a multiple of this, and writes them all. Blocks are multiples too
+
+
+Microkernels = Callable[[Product], Iterable[Microkernel]]
+
+
+def gemm(
+    query: Query,
+    g: Geometry,
+    filters: Filters,
+    groups: int,
+    blocks: Callable[[int], Iterable[int]],
+    microkernels: Microkernels,
+) -> Iterator[Candidate]:
+    """`blocks` gives the sizes to try for a run of so many pixels."""
+    weights = filters.weights.reshape(filters.count, *g.window.size, -1)
+    if g.is_padded and filters.input_zero_point and g.input.itemsize > 1:
+        return  # it would be staged in the wrong byte order on some processors
+    views = [(g, weights)]
+    if (
+        g.output.size.w < g.output.size.h
+        and not _Line.of(g).is_flat
+        and (g.output.size.w == 1 or _Line.of(g).step is None)
+    ):
+        views.append((g.transposed(), weights.swapaxes(1, 2)))
+    for view, turned in views:
+        line, size = _Line.of(view), view.output.size
+        for block in dict.fromkeys(blocks(size.w if line.step is None else size.h * size.w)):
+            yield from _Layer(query, view, line, replace(filters, weights=turned), groups, block).candidates(
+                microkernels
+            )
+
+
+def even_block(pixels: int, most: int, tile: int = 1) -> int:
+    """The smallest multiple of the tile that cuts the pixels into no more blocks than `most` does."""
+    return round_up(math.ceil(pixels / math.ceil(pixels / max(most // tile * tile, tile))), tile)
+
+
+class _Line(NamedTuple):
+    """Whether an image's pixels follow each other evenly from row to row. Steps are in elements."""
+
+    step: int | None  # in the output
+    patch_step: int
+    is_flat: bool  # in the input too, with no padding
+
+    @staticmethod
+    def of(g: Geometry) -> "_Line":
+        _, height, width, _ = g.output.size
+        across, down = (
+            (g.window.stride[1] * g.input.stride.w, g.output.stride.w),
+            (g.window.stride[0] * g.input.stride.h, g.output.stride.h),
+        )
+        source, output = (
+            b if width == 1 else a if height == 1 or b == a * width else None for a, b in zip(across, down, strict=True)
+        )
+        is_flat = source is not None and output is not None and not g.is_padded
+        return _Line(output, source if source is not None and is_flat else across[0], is_flat)
+
+
+@dataclass(frozen=True, eq=False)
+class _Layer:
+    query: Query
+    g: Geometry
+    line: _Line
+    filters: Filters
+    groups: int
+    block: int
+
+    def candidates(self, microkernels: Microkernels) -> Iterator[Candidate]:
+        """The input is read in place if it can be, and has its axes reordered only if no microkernel takes it so."""
+        g, depth, size = self.g, self.filters.weights.shape[3], self.g.output.size
+        in_place = Patches.in_place(g, depth, self.line.patch_step)
+        stages = [Stage(g, depth, min(self.block, size.w), channels_last) for channels_last in (False, True)]
+        for stage in stages if g.is_padded else (None, stages[1]):
+            patches = stage.patches if stage else in_place
+            # Where the copy looks like the input, only the windows that touch the padding need it.
+            skips = bool(stage and g.is_padded and replace(patches, alignment=in_place.alignment) == in_place)
+            patches = replace(patches, alignment=min(patches.alignment, in_place.alignment)) if skips else patches
+            pixels = size.w if self.line.step is None else size.h * size.w
+            steps = (self.line.step or g.output.stride.w) * g.output.itemsize, g.output.byte_stride.c
+            line = pixels if self.line.is_flat and not stage else size.w
+            product = Product(
+                self.filters, self.groups * len(g.output.blocks), patches, *steps, self.block, line, pixels
+            )
+            if loops := [_Loops(self, product, micro, stage, skips) for micro in microkernels(product)]:
+                yield from (each.candidate() for each in loops if each.length >= each.micro.tile)
+                return
+
+
+class _Loops:
+    def __init__(self, layer: _Layer, product: Product, micro: Microkernel, stage: Stage | None, skips: bool) -> None:
+        self.query, self.g, self.product, self.micro, self.stage, self.skips = (
+            layer.query,
+            layer.g,
+            product,
+            micro,
+            stage,
+            skips,
+        )
+        self.groups = layer.groups
+        width, joins = self.g.output.size.w, micro.panel and micro.panel.joins_rows
+        self.length = product.pixels if joins and width % product.block else product.line
+        self.in_pieces = self.length > product.line  # a block's patches come from several rows
+        self.block = min(product.block, round_up(self.length, micro.tile))
+
+    def candidate(self) -> Candidate:
+        granule = math.ceil(self.micro.tile / self.g.output.size.w)
+        return Candidate(self.micro.name, self.query, self._write, self._overlaps(), bands(self.g, granule))
+
+    def _first_block(self, length: Value) -> Value:
+        """A short tile comes first, so that what it writes too far is written again."""
+        tile, block = self.micro.tile, self.block
+        if e.divides(tile, length):
+            return e.minimum(length, block)
+        return e.choose(e.less(block, length), (length - 1) % block + 1, self._short(length))
+
+    def _short(self, length: Value) -> Value:
+        rest = length % self.micro.tile
+        return e.choose(rest, rest, length)
+
+    def _overlaps(self) -> dict[int, Overlap]:
+        if not can_overlap(self.g) or self.groups > 1:
+            return {}
+        first, size = self._first_block(self.length), self.g.output.size
+        assert isinstance(first, int)
+        starts = np.append(0, np.arange(first, self.length, self.block))
+        counts = np.diff(starts, append=self.length)
+        starts = starts + np.arange(0, size.h * size.w, self.length)[:, None]
+        is_copied = self.micro.panel or (self.stage and not self.skips)
+        written = starts + -(-counts // self.micro.tile) * self.micro.tile
+        return overlaps(self.g, written.ravel(), (starts + counts if is_copied else starts).ravel())
+
+    def _write(self, c: Function) -> None:
+        walk, size, product = Walk(c, self.g), self.g.output.size, self.product
+        joins = self.length > size.w
+        with (
+            c.loop("n", size.n) as n,
+            c.loop("group", self.groups) as group,
+            c.loop("y", 1 if joins else walk.rows) as y,
+        ):
+            position = (
+                (c.variable("y", 0, low=0, high=size.h - 1), c.variable("x", 0, low=0, high=size.w - 1))
+                if self.in_pieces
+                else None
+            )
+            for pixel, count in self._blocks(c, walk.rows * size.w if joins else size.w):
+                if position:
+                    inputs = self._pack_pieces(walk, n, group, *position, count)
+                else:
+                    inputs = self._pack(c, self._patches(walk, n, group, y, pixel, count), 0, count)
+                output = walk.output(n, y, 0, group * product.channels) + pixel * (
+                    product.pixel_step // self.g.output.itemsize
+                )
+                for block, place in output_blocks(c, self.g, output):
+                    weights = c.constant("weights", self.micro.weights) + (group + block) * self.micro.weights.shape[1]
+                    self.micro.multiply(c, Call(inputs, weights, place, count, group + block))
+
+    def _blocks(self, c: Function, length: Value) -> Iterator[tuple[Value, Value]]:
+        tile, block, usual = self.micro.tile, self.block, round(e.typical(length))
+        trips = math.ceil(usual / block) + bool(usual <= block and usual % tile)
+        typical = round_up(usual, tile) / trips
+        if e.divides(tile, length):
+            with c.loop("pixel", length, step=block) as pixel:
+                yield (
+                    pixel,
+                    block
+                    if e.divides(block, length)
+                    else c.let("count", e.minimum(length - pixel, block), typical=typical),
+                )
+            return
+        length = c.let("pixels", length)
+        pixel = c.variable("pixel", 0, low=0, high=e.bounds(length)[1] - 1)
+        count = c.variable("count", self._first_block(length), low=1, high=block, typical=typical)
+        with c.loop_while(e.code("{} < {}", pixel, length), trips):
+            yield pixel, count
+            c.assign(pixel, count, "+")
+            c.assign(count, e.minimum(length - pixel, block) if e.bounds(length)[0] <= block else block)
+
+    def _patches(self, walk: Walk, n: Value, group: Value, y: Value, x: Value, count: Value) -> Pointer:
+        c, g, channel = walk.c, self.g, group * self.product.patches.size[2]
+        in_place = walk.input(n, walk.start(0, y), -g.window.before[1], channel) + x * (
+            self.product.patches.step // g.input.itemsize
+        )
+        if not self.stage:
+            return in_place
+        if not self.skips:
+            return self.stage.copy(walk, n, y, x, count, channel, self.product.filters.input_zero_point)
+        rows, columns, row = g.inside(0), g.inside(1), walk.first_row + y
+        above = [e.less(row, rows.start), e.less(rows.stop - 1, row)] * g.clips(0)
+        beside = [e.less(x, columns.start), e.less(columns.stop, x + count)] * g.clips(1)
+        patches = c.pointer_variable("patches", g.input.dtype)
+        with c.when(e.either(*above, *beside), self.stage.padded_share) as otherwise:
+            staged = self.stage.copy(walk, n, y, x, count, channel, self.product.filters.input_zero_point)
+            c.assign(patches.base, staged.address)
+            otherwise()
+            c.assign(patches.base, in_place.address)
+        return patches
+
+    def _pack(self, c: Function, patches: Pointer, first: Value, count: Value) -> Pointer:
+        if self.micro.panel is None:
+            return patches
+        panel = c.scratch("panel", self.micro.panel.size)
+        self.micro.panel.pack(c, patches, panel, first, count)
+        return panel
+
+    def _pack_pieces(self, walk: Walk, n: Value, group: Value, y: e.Expr, x: e.Expr, count: Value) -> Pointer:
+        c, width = walk.c, self.g.output.size.w
+        pieces = 1 + (e.typical(count) - math.gcd(width, self.block)) / width if self.block > 1 else 1
+        pieces = max(pieces, 1)
+        done = c.variable("done", 0, low=0, high=self.block - 1)
+        with c.loop_while(e.code("{} < {}", done, count), pieces):
+            piece = c.let("piece", e.minimum(width - x, count - done), typical=e.typical(count) / pieces)
+            panel = self._pack(c, self._patches(walk, n, group, y, x, piece), done, piece)
+            c.assign(done, piece, "+")
+            c.assign(x, piece, "+")
+            with c.when(e.code("{} == {}", x, width)):
+                c.assign(x, 0)
+                c.assign(y, 1, "+")
+        return panel

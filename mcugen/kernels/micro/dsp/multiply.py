@@ -1,0 +1,312 @@
+"""The inner loops of convolution and dense layers: tiles of a few pixels against all channels, in six accumulators."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+
+import numpy as np
+
+from mcugen.codegen.instructions import Kind, Register
+from mcugen.codegen.isa import thumb
+from mcugen.codegen.isa.dsp import Dsp
+from mcugen.codegen.routine import Routine
+from mcugen.fixedpoint import Ints, ints
+from mcugen.ir import Array
+from mcugen.kernels.requantize import Requantizer, word_bytes
+from mcugen.targets import Target
+
+ACCUMULATORS = 6  # with two pointers and five operands, they fill the 13 registers
+PAIRED_GAIN = 8
+PAIRED_INPUT_OFFSET = 127
+_OPERANDS = 5
+_COPIED_WORDS = 8
+
+
+class Form(Enum):
+    """How a word of weights meets its four inputs, and how the comment of a routine says so."""
+
+    PAIRED = "two halfwords 256 * w0 + w1, of which only w1 needs widening"
+    PLAIN = "four bytes"
+    WIDE = "four halfwords"
+    IN_PLACE = "four bytes, and the inputs are read where they lie"
+
+
+class Reuse(Enum):
+    """How a block of weights serves more than one tile."""
+
+    NONE = auto()
+    CACHE = auto()
+    COPY = auto()  # to RAM
+
+
+@dataclass(frozen=True)
+class Multiply:
+    target: Target
+    form: Form
+    pixels: int  # in a tile
+    channels: int
+    quads: int  # of four inputs
+    requantizer: Requantizer[Dsp] | None  # None stores the 32-bit sums
+    itemsize: int
+    is_uniform: bool  # all channels have the same operands
+    pixel_step: int  # bytes in the output
+    channel_step: int
+    reuse: Reuse = Reuse.NONE
+    unroll: int = 1  # the most quads in the code of one block
+
+    @property
+    def block(self) -> int:
+        """The channels that are summed at once."""
+        return ACCUMULATORS // self.pixels
+
+    @property
+    def operands(self) -> tuple[str, ...]:
+        return self.requantizer.operands if self.requantizer else ()
+
+    @property
+    def weight_bytes(self) -> int:
+        """Of one channel."""
+        return self.quads * (8 if self.form is Form.WIDE else 4)
+
+    @property
+    def channel_bytes(self) -> int:
+        return 4 + self.weight_bytes + 4 * len(self.operands) * (not self.is_uniform)
+
+    @property
+    def tile_bytes(self) -> int:
+        return self.quads * (4 if self.form is Form.IN_PLACE else 8 * self.pixels)
+
+
+def can_pair(quads: Array) -> bool:
+    """Whether 256 * w0 + w1 always fits a halfword."""
+    return not np.any((quads[..., 0::2] == -128) & (quads[..., 1::2] < 0))
+
+
+def pack(spec: Multiply, quads: Array, starts: Ints, table: Ints) -> Array:
+    """`quads` holds the weights by channel, quad and place in the quad, and `table` each channel's operands."""
+    if spec.form is Form.PAIRED:
+        first, second = ints(quads[..., 0::2]), ints(quads[..., 1::2])
+        starts = starts + (PAIRED_INPUT_OFFSET * first.sum(axis=(1, 2)) << PAIRED_GAIN)
+        quads = word_bytes(256 * first + second, 2).reshape(quads.shape)
+    elif spec.form is Form.WIDE:
+        quads = word_bytes(quads[..., [0, 2, 1, 3]], 2)
+    stream, operands = np.ascontiguousarray(quads).view(np.uint8), word_bytes(table) if table.size else None
+    parts = [operands[0]] if operands is not None and spec.is_uniform else []
+    whole = len(quads) - len(quads) % spec.block
+    for chosen, width in ((slice(whole), spec.block), (slice(whole, None), len(quads) - whole)):
+        if blocks := len(quads[chosen]) // max(width, 1):
+            fields = [word_bytes(starts[chosen]), stream[chosen].reshape(blocks, width, -1, 4).transpose(0, 2, 1, 3)]
+            fields += [operands[chosen]] if operands is not None and not spec.is_uniform else []
+            parts.append(np.hstack([field.reshape(blocks, -1) for field in fields]).ravel())
+    return np.concatenate(parts)
+
+
+@lru_cache(maxsize=1024)
+def multiply_routine(spec: Multiply) -> Routine:
+    """(panel, weights, output[, tiles[, buffer]])"""
+    return _Writer(spec).b.finish()
+
+
+@lru_cache(maxsize=64)
+def quad_bytes(target: Target, form: Form, pixels: int, reuse: Reuse) -> int:
+    """The code for four more inputs."""
+    specs = (Multiply(target, form, pixels, ACCUMULATORS // pixels, n, None, 4, False, 4, 4, reuse, n) for n in (1, 2))
+    shorter, longer = (multiply_routine(spec).size for spec in specs)
+    return longer - shorter
+
+
+def _summary(spec: Multiply) -> str:
+    operands = ", ".join(spec.operands)
+    reuse = {Reuse.NONE: "", Reuse.CACHE: " Each block serves all tiles.", Reuse.COPY: " Each block is copied to RAM."}
+    return (
+        f"Multiplies tiles of {spec.pixels} x {4 * spec.quads} inputs by {spec.channels} filters. The weights "
+        + (f"start with the {operands} of all channels, and " if operands and spec.is_uniform else "")
+        + f"come in blocks of {spec.block} channels: their starting sums; for every four inputs and each channel, "
+        + spec.form.value
+        + (f"; then each channel's {operands}" if operands and not spec.is_uniform else "")
+        + f".{reuse[spec.reuse]}"
+    )
+
+
+class _Writer:
+    def __init__(self, spec: Multiply) -> None:
+        self.spec = spec
+        self.b = b = Dsp(spec.target, "multiply", _summary(spec))
+        self.panel, self.weights = b.argument("panel", Kind.INPUT), b.argument("weights", Kind.CONSTANT)
+        output = b.argument("output", Kind.BUFFER)
+        self.tiles = None if spec.reuse is Reuse.NONE else b.argument("tiles")
+        self.buffer = b.spill(b.argument("buffer", Kind.BUFFER)) if spec.reuse is Reuse.COPY else None
+        self.output = b.spill(output)
+        # Loads from two memories do not chain anyway, and then LDM is as fast and shorter.
+        self.chains = bool(self.buffer) or spec.target.part.flash is None
+        if self.tiles:
+            b.move(b.slot("panel_start", Kind.INPUT), self.panel)
+            with b.scope():
+                size, end = b.holding("size", spec.tile_bytes), b.register("end", Kind.INPUT)
+                b.emit(thumb.MULTIPLY, size, size, self.tiles)
+                b.add(end, self.panel, size)
+                b.move(b.slot("panel_end", Kind.INPUT), end)
+            b.free(self.tiles)
+        shared = [b.register(name) for name in spec.operands if spec.is_uniform]
+        b.load_words(shared, self.weights)
+        self.shared = [b.spill(word) for word in shared]
+        blocks, rest = divmod(spec.channels, spec.block)
+        last_unroll = min(spec.unroll, 2 if blocks >= 8 else 4) if blocks else spec.unroll
+        if not self.tiles and spec.quads > (last_unroll if rest else spec.unroll):
+            b.save_offset("panel_end", self.panel, spec.tile_bytes)
+        if blocks:
+            with b.sweep(self.weights, blocks, spec.block * spec.channel_bytes, "weights_end"):
+                self._block(spec.block, spec.unroll)
+        if rest:
+            b.comment("The channels that are left")
+            self._block(rest, last_unroll)
+
+    def _block(self, width: int, unroll: int) -> None:
+        b, spec, size = self.b, self.spec, width * self.spec.channel_bytes
+        if self.tiles is None:
+            end = (self.panel, b.slot("panel_end", Kind.INPUT)) if spec.quads > unroll else None
+            self._tile(self.weights, width, unroll, end, self.output, width * spec.channel_step, 0)
+            b.advance(self.panel, -spec.tile_bytes)
+            return
+        weights = self._copy(self.buffer, size) if self.buffer else self.weights
+        end = None
+        if spec.quads > unroll:
+            end = weights, b.save_offset(f"{weights.name}_quads_end", weights, width * (4 + spec.weight_bytes))
+        with b.scope():
+            output, tile_output = b.holding("output", self.output), b.slot("tile_output", Kind.BUFFER)
+            b.move(tile_output, output)
+            b.add(output, output, width * spec.channel_step)
+            b.move(self.output, output)
+        with b.until(self.panel, b.slot("panel_end", Kind.INPUT), self.tiles, rereads=True):
+            self._tile(weights, width, unroll, end, tile_output, spec.pixels * spec.pixel_step, size)
+        b.move(self.panel, b.slot("panel_start", Kind.INPUT))
+        if self.buffer:
+            b.free(weights)
+            b.holding("weights", b.slot("saved_weights", Kind.CONSTANT))
+        else:
+            b.advance(weights, size)
+
+    def _copy(self, buffer: Register, size: int) -> Register:
+        """Gives the register that points at the copy, in place of the weights."""
+        b, (whole, rest) = self.b, divmod(size // 4, _COPIED_WORDS)
+        with b.scope():
+            to, words = b.holding("to", buffer), b.registers("word", _COPIED_WORDS)
+
+            def move(count: int) -> None:
+                b.load_words(words[:count], self.weights)
+                b.store_words(words[:count], to)
+
+            straight, trips = split_loop(whole, 4)
+            if trips:
+                with b.repeat("rounds", trips), b.copies(whole // trips):
+                    move(_COPIED_WORDS)
+            with b.copies(straight):
+                move(_COPIED_WORDS)
+            move(rest)
+        b.spill(self.weights)
+        return b.holding("copy", buffer)
+
+    def _tile(
+        self,
+        weights: Register,
+        width: int,
+        unroll: int,
+        end: tuple[Register, Register] | None,
+        output: Register,
+        step: int,
+        rewind: int,
+    ) -> None:
+        b, spec = self.b, self.spec
+        with b.scope():
+            held = b.registers("operand", _OPERANDS)  # first, so that they are low registers
+            sums = [b.registers(f"sum{channel}_", spec.pixels) for channel in range(width)]
+            straight, trips = split_loop(spec.quads, unroll)
+            b.load_words([row[-1] for row in sums], weights)
+            if straight:
+                self._quad(weights, sums, held, first=True)
+                with b.copies(straight - 1):
+                    self._quad(weights, sums, held)
+            for row in sums if not straight else ():
+                for total in row[:-1]:
+                    b.move(total, row[-1])
+            if end:
+                with b.until(*end, trips):
+                    with b.copies(spec.quads // trips):
+                        self._quad(weights, sums, held)
+                    b.free(*held)
+            else:
+                b.free(*held)
+            self._finish(weights, sums, output, step, rewind)
+
+    def _quad(self, weights: Register, sums: list[list[Register]], held: list[Register], first: bool = False) -> None:
+        """The first one takes each channel's starting sum from its last pixel's accumulator."""
+        b, form, pixels = self.b, self.spec.form, self.spec.pixels
+        if pixels == 1 and form is not Form.WIDE:
+            self._quad_of_one_pixel(weights, [row[0] for row in sums], held)
+            return
+        inputs, room = held[:pixels], held[pixels:]
+        for half in (0, 1):
+            for start in range(0, len(sums), len(room)):
+                rows = sums[start : start + len(room)]
+                words, is_kept = room[: len(rows)], form is Form.PAIRED and half
+                if form is Form.PLAIN and not half:
+                    b.access_all(thumb.LOAD_WORD, [(word, 4 * at) for at, word in enumerate(words)], weights, 0)
+                elif not is_kept:
+                    b.load_words(words, weights, in_run=self.chains and not start)
+                if not start:
+                    b.load_words(inputs, self.panel, in_run=self.chains and not is_kept)
+                for row, word in zip(rows, words, strict=True):
+                    if form is Form.PLAIN or is_kept:
+                        b.widen(word, word, odd=form is Form.PLAIN and bool(half))
+                    for total, value in zip(row, inputs, strict=True):
+                        b.dot(total, word, value, row[-1] if first and not half else total)
+
+    def _quad_of_one_pixel(self, weights: Register, sums: list[Register], held: list[Register]) -> None:
+        b, form = self.b, self.spec.form
+        even, odd, *room = held
+        widened = None if form is Form.PAIRED else room.pop()
+        b.load_words([odd] if form is Form.IN_PLACE else [even, odd], self.panel, in_run=self.chains)
+        for start in range(0, len(sums), len(room)):
+            run = list(zip(sums[start:], room, strict=False))
+            b.load_words([word for _, word in run], weights, in_run=self.chains and not start)
+            if form is Form.IN_PLACE and not start:
+                b.widen(even, odd)
+                b.widen(odd, odd, odd=True)
+            for total, word in run:
+                if widened:
+                    b.widen(widened, word)
+                b.dot(total, widened or word, even, total)
+                b.widen(word, word, odd=widened is not None)
+                b.dot(total, word, odd, total)
+
+    def _finish(self, weights: Register, sums: list[list[Register]], saved: Register, step: int, rewind: int) -> None:
+        b, spec, requantizer = self.b, self.spec, self.spec.requantizer
+        output, count = b.holding("output", saved), len(spec.operands)
+        if requantizer:
+            # As many channels as fit the registers share one run of loads.
+            together = 1 if self.shared else min((b.spare() - requantizer.temporaries) // count, len(sums))
+            words = b.registers("scale", together * count)
+            for word, slot in zip(words, self.shared, strict=False):
+                b.move(word, slot)
+            for channel, row in enumerate(sums):
+                if not self.shared and channel % together == 0:
+                    b.load_words(words[: count * (len(sums) - channel)], weights, in_run=self.chains and not channel)
+                operands = dict(zip(spec.operands, words[channel % together * count :], strict=False))
+                for total in row:
+                    requantizer.emit(b, total, operands.__getitem__)
+        b.advance(weights, -rewind)
+        places = [
+            (total, channel * spec.channel_step + pixel * spec.pixel_step)
+            for channel, row in enumerate(sums)
+            for pixel, total in enumerate(row)
+        ]
+        b.access_all(thumb.STORE_ELEMENT[spec.itemsize] if requantizer else thumb.STORE_WORD, places, output, step)
+        b.move(saved, output)
+
+
+def split_loop(count: int, unroll: int) -> tuple[int, int]:
+    """With code for `unroll` passes at most: how many run straight, and the trips of a loop for the rest."""
+    if count <= unroll:
+        return count, 0
+    trips = next(trips for trips in range(2, count + 1) if count // trips + count % trips <= unroll)
+    return count % trips, trips

@@ -9,10 +9,8 @@ from mcugen.frontend.call import Call
 from mcugen.frontend.scaling import activation_range, fused_clamp, output_rescale
 from mcugen.frontend.tensors import Blocked
 from mcugen.ir import FLOAT32, INT8, INT16, Array, DType, limits, require
-from mcugen.ops.float_linear import FloatConv2D
-from mcugen.ops.linear import Filters
+from mcugen.ops.filters import Filters, FloatFilters
 from mcugen.ops.rescale import Rescale
-from mcugen.ops.window import Window
 
 _WEIGHT_TYPES = {"int8": ("int8", "int4"), "int16": ("int8",), "uint8": ("uint8",), "float32": ("float32",)}
 _BIAS_TYPES = {"int8": ("int32",), "uint8": ("int32",), "int16": ("int64", "int32"), "float32": ("float32",)}
@@ -84,9 +82,10 @@ def output_filters(call: Call, source: int, weights: Array, bias: Array, multipl
     return Filters(weights, ints(bias), call.quant(source).zero_point, rescale)
 
 
-def float_convolution(call: Call, window: Window, weights: Array, bias: Array, groups: int = 1) -> FloatConv2D:
+def float_filters(call: Call, source: int, weights: Array, bias: Array) -> FloatFilters:
+    call.same_type(source)
     low, high = np.nan_to_num(np.array(activation_range(call), FLOAT32)).tolist()
-    return FloatConv2D(window, weights, bias.astype(FLOAT32), groups, low, high)
+    return FloatFilters(weights, bias.astype(FLOAT32), low, high)
 
 
 def inner_rescale(call: Call, multipliers: Array, dtype: DType, zero_point: int = 0, wide: bool = False) -> Rescale:

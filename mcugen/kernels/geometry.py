@@ -12,7 +12,7 @@ from mcugen.fixedpoint import Ints, ints
 from mcugen.ir import DType, Shape, TensorType, row_major_strides
 from mcugen.kernels.query import Query
 from mcugen.ops.reduce import Reduce
-from mcugen.ops.window import BLOCK_AXES, NHWC, Window, WindowOp, reorder
+from mcugen.ops.window import BLOCK_AXES, NHWC, Window, reads_image, reorder
 
 
 def transposed(window: Window) -> Window:
@@ -83,7 +83,7 @@ class Geometry:
     @staticmethod
     def of(query: Query) -> "Geometry":
         op, source, result = query.op, query.inputs[0], query.output
-        if isinstance(op, WindowOp):
+        if reads_image(op):
             return Geometry(Image.of(source, op.input_layout), Image.of(result, op.output_layout), op.window)
         return Geometry(_row(source, source.shape[-1]), _row(result, result.shape[-1]), Window((1, 1)))
 

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from mcugen.ir import INT8, Op
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.query import Query
+from mcugen.ops.filters import FilterBank, Filters
+from mcugen.ops.linear import Linear
 from mcugen.resources import import_modules
 from mcugen.targets import Feature
 
@@ -22,6 +24,10 @@ class Entry(NamedTuple):
     ops: tuple[type[Op], ...]
     kernel: Kernel
     tuned_for: Feature | None
+    filters: type[FilterBank]
+
+    def takes(self, op: Op) -> bool:
+        return isinstance(op, self.ops) and (not isinstance(op, Linear) or isinstance(op.filters, self.filters))
 
 
 @dataclass(frozen=True)
@@ -50,16 +56,17 @@ FAMILIES = (
 )
 
 
-def kernel(*ops: type[Op], tuned_for: Feature | None = None) -> Callable[[K], K]:
+def kernel(*ops: type[Op], tuned_for: Feature | None = None, filters: type[FilterBank] = Filters) -> Callable[[K], K]:
     """Register `function(op, query)` for these operators and their subclasses, in the family of its package.
 
-    A portable kernel is `tuned_for` the cores on which no other would do much better.
+    A portable kernel is `tuned_for` the cores on which no other would do much better. A kernel for linear layers
+    sees only those with its kind of `filters`.
     """
 
     def register(function: K) -> K:
         module = function.__module__
         family = next((each for each in FAMILIES if module.startswith(f"mcugen.kernels.{each.package}.")), FAMILIES[-1])
-        family.entries.append(Entry(ops, function, family.needs or tuned_for))
+        family.entries.append(Entry(ops, function, family.needs or tuned_for, filters))
         return function
 
     return register
@@ -73,7 +80,7 @@ def propose(query: Query) -> list[Candidate]:
         fastest = min((candidate.cycles for candidate in candidates), default=math.inf)
         if not query.target.has(family.needs) or family.least_cycles(query) > fastest:
             continue
-        for entry in (entry for entry in family.kernels if isinstance(query.op, entry.ops)):
+        for entry in (entry for entry in family.kernels if entry.takes(query.op)):
             offered = list(entry.kernel(query.op, query))
             if entry.tuned_for is not None and query.target.has(entry.tuned_for):
                 has_kernel, is_tuned = has_kernel or bool(family.needs), is_tuned or bool(offered)

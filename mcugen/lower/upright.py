@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from mcugen.ir import Graph, Node, rewrite
 from mcugen.kernels.geometry import transposed
-from mcugen.ops.linear import Conv2D
+from mcugen.ops.linear import Linear
 from mcugen.ops.movement import Reshape
-from mcugen.ops.window import NHWC, WindowOp
+from mcugen.ops.window import NHWC, reads_image
 
 
 def stand_upright(graph: Graph) -> Graph:
@@ -15,13 +15,13 @@ def stand_upright(graph: Graph) -> Graph:
 
 def _stand(node: Node, original: Node) -> Node | None:
     op = node.op
-    if not isinstance(op, WindowOp) or {op.input_layout, op.output_layout} != {NHWC}:
+    if not reads_image(op) or {op.input_layout, op.output_layout} != {NHWC}:
         return None
     batch, rows, columns, channels = node.inputs[0].type.shape
     if (rows, op.window.size[0], node.type.shape[1]) != (1, 1, 1) or node.type.shape[2] == 1:
         return None
     op = replace(op, window=transposed(op.window))
-    if isinstance(op, Conv2D):
+    if isinstance(op, Linear):
         op = replace(op, filters=replace(op.filters, weights=op.filters.weights.transpose(0, 2, 1, 3)))
     column = node.derive(Reshape((batch, columns, 1, channels)), *node.inputs)
     return node.derive(Reshape(node.type.shape), node.derive(op, column))

@@ -1,72 +1,42 @@
-"""Convolution and dense layers: a weighted sum for each output channel, then a rescale."""
+"""Convolution and dense layers: a weighted sum for each output channel."""
 
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import Any, Generic, TypeGuard, TypeVar
 
-import numpy as np
+from mcugen.ir import FLOAT32, Array, Op, TensorType, require
+from mcugen.ops.filters import FilterBank
+from mcugen.ops.window import Window, WindowOp
 
-from mcugen.fixedpoint import Ints, ints
-from mcugen.ir import Array, Op, TensorType, require
-from mcugen.ops.rescale import Rescale
-from mcugen.ops.window import WindowOp
-
-
-@dataclass(frozen=True, eq=False)
-class Filters:
-    """Output channel o is rescale(bias[o] + sum(weights[o] * (input - input_zero_point)))."""
-
-    weights: Array  # output channels first, zero point 0; int8, or int16 where uint8 weights need the range
-    bias: Ints
-    input_zero_point: int
-    rescale: Rescale  # with a multiplier for each channel
-
-    def __post_init__(self) -> None:
-        require(self.bias.shape == (self.count,), f"{self.bias.size} biases do not match {self.count} channels")
-        require(self.rescale.multipliers.size == self.count, f"the weight scales do not match {self.count} channels")
-
-    @property
-    def count(self) -> int:
-        return len(self.weights)
-
-    @property
-    def matrix(self) -> Array:
-        """One row for each output channel."""
-        return self.weights.reshape(self.count, -1)
-
-    @property
-    def folded_bias(self) -> Ints:
-        """The bias for kernels that sum raw inputs. Their padding must supply the input zero point."""
-        return ints(self.bias - self.input_zero_point * self.matrix.sum(axis=1, dtype=np.int64))
-
-    def outputs(self, chosen: Array) -> Self:
-        """The filters of these output channels, in this order."""
-        return replace(
-            self, weights=self.weights[chosen], bias=self.bias[chosen], rescale=self.rescale.channels(chosen)
-        )
-
-    def inputs(self, chosen: Array) -> Self:
-        """The filters for an input that holds only these channels, in this order."""
-        return replace(self, weights=self.weights[..., chosen])
-
-    def centred(self, values: Array) -> Array:
-        """Inputs without their zero point, as float64: it holds every sum exactly, and multiplies fast."""
-        return values.astype(np.float64) - self.input_zero_point
-
-    def finish(self, sums: Array) -> Array:
-        return self.rescale.apply(ints(sums) + self.bias)
+F = TypeVar("F", bound=FilterBank)
 
 
 @dataclass(frozen=True, eq=False)
-class Conv2D(WindowOp):
-    """Weights are OHWI. Depthwise convolution is the case of one input channel for each group."""
+class Linear(WindowOp, Generic[F]):
+    """Weights are OHWI. Depthwise convolution is the case of one input channel for each group.
 
-    filters: Filters
+    A dense layer has a window of one pixel, and takes a tensor of any rank for a row of pixels.
+    """
+
+    filters: F
     groups: int = 1
     kernel_layout: str | None = field(default=None, kw_only=True)  # the order in flash; None lets the kernel choose
+    is_dense: bool = field(default=False, kw_only=True)
+
+    @property
+    def name(self) -> str:
+        return "Dense" if self.is_dense else "Conv2D"
+
+    @property
+    def takes_image(self) -> bool:
+        return not self.is_dense
 
     @property
     def is_depthwise(self) -> bool:
         return self.groups > 1 and self.filters.weights.shape[3] == 1
+
+    @property
+    def is_padded(self) -> bool:
+        return any(self.window.before + self.window.after)
 
     def result_pixel(self, image: TensorType) -> TensorType:
         count, rows, columns, depth = self.filters.weights.shape
@@ -75,37 +45,39 @@ class Conv2D(WindowOp):
             image.shape[3] == depth * self.groups and count % self.groups == 0,
             f"weights of shape {self.filters.weights.shape} do not match {image.shape[3]} input channels",
         )
-        return TensorType((count,), self.filters.rescale.dtype)
+        require((image.dtype == FLOAT32) == (self.filters.dtype == FLOAT32), f"the weights do not suit {image}")
+        return TensorType((count,), self.filters.dtype)
 
     def evaluate_nhwc(self, image: Array) -> Array:
-        grouped = self.filters.weights.reshape(self.groups, -1, *self.filters.weights.shape[1:]).astype(np.float64)
-        sums = np.zeros(())
-        for ky, kx, tap in self.window.slide(self.filters.centred(image), 0):
-            pixels = tap.reshape(-1, self.groups, grouped.shape[-1]).transpose(1, 0, 2)
-            products = pixels @ grouped[:, :, ky, kx].transpose(0, 2, 1)
-            sums = sums + products.transpose(1, 0, 2).reshape(*tap.shape[:3], -1)
-        return self.filters.finish(sums)
+        return self.filters.convolve(image, self.window, self.groups)
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        if self.takes_image:
+            return super().infer(*inputs)
+        (source,), depth = inputs, self.filters.weights.shape[3]
+        require(source.shape[-1:] == (depth,), f"the input {source} does not end in {depth} values")
+        pixel = self.result_pixel(TensorType((1, 1, 1, depth), source.dtype))
+        return TensorType((*source.shape[:-1], pixel.count), pixel.dtype)
+
+    def evaluate(self, *inputs: Array) -> Array:
+        if self.takes_image:
+            return super().evaluate(*inputs)
+        (source,) = inputs
+        return self.evaluate_nhwc(source.reshape(1, 1, -1, source.shape[-1])).reshape(*source.shape[:-1], -1)
 
     def macs(self, *inputs: TensorType) -> int:
         return self.infer(*inputs).count * (self.filters.weights.size // self.filters.count)
 
 
-@dataclass(frozen=True, eq=False)
-class Dense(Op):
-    """Maps the last axis through a matrix of weights."""
+def dense(filters: F) -> Linear[F]:
+    """The layer that maps the last axis through a matrix of weights."""
+    weights = filters.weights.reshape(filters.count, 1, 1, -1)
+    return Linear(Window((1, 1)), replace(filters, weights=weights), is_dense=True)
 
-    filters: Filters
-    groups: ClassVar[int] = 1
-    kernel_layout: ClassVar[None] = None
 
-    def infer(self, *inputs: TensorType) -> TensorType:
-        (source,) = inputs
-        count, depth = self.filters.weights.shape
-        require(source.shape[-1:] == (depth,), f"the input {source} does not end in {depth} values")
-        return TensorType((*source.shape[:-1], count), self.filters.rescale.dtype)
+def is_dense(op: Op) -> TypeGuard[Linear[Any]]:
+    return isinstance(op, Linear) and op.is_dense
 
-    def evaluate(self, *inputs: Array) -> Array:
-        return self.filters.finish(self.filters.centred(inputs[0]) @ self.filters.weights.T.astype(np.float64))
 
-    def macs(self, *inputs: TensorType) -> int:
-        return inputs[0].count * self.filters.count
+def is_convolution(op: Op) -> TypeGuard[Linear[Any]]:
+    return isinstance(op, Linear) and not op.is_dense

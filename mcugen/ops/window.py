@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -74,6 +74,11 @@ class WindowOp(Op):
     output_blocks: Shape = field(default=(), kw_only=True)
 
     @property
+    def takes_image(self) -> bool:
+        """If not, it takes a tensor of any rank for a row of pixels, and its layouts mean nothing."""
+        return True
+
+    @property
     def computed_layout(self) -> str:
         """That of an NHWC result whose channels have been cut into blocks."""
         return f"NHW{BLOCK_AXES[: len(self.output_blocks)]}C"
@@ -98,3 +103,7 @@ class WindowOp(Op):
         result = self.evaluate_nhwc(inputs[0].transpose(permutation(self.input_layout, NHWC)))
         result = result.reshape(*result.shape[:3], *self.output_blocks, -1)
         return result.transpose(permutation(self.computed_layout, self.output_layout))
+
+
+def reads_image(op: Op) -> TypeGuard[WindowOp]:
+    return isinstance(op, WindowOp) and op.takes_image

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from mcugen.ir import Array, Const, Graph, Move, Node, Op, rebuild
-from mcugen.ops.linear import Conv2D, Dense
+from mcugen.ops.linear import Linear
 from mcugen.ops.movement import Reshape, Slice, keeps_everything
 from mcugen.passes.channels import (
     channel_count,
@@ -62,7 +62,7 @@ class ChannelPlan:
             if producers and is_written and not any(map(graph.is_result, tie.members)):
                 fixed = [user for n in tie.members for user in graph.users[n] if not self._follows(user, n)]
                 tie.is_free = not fixed
-                tie.grouped_readers = tuple(fixed) if all(isinstance(n.op, Conv2D) for n in fixed) else ()
+                tie.grouped_readers = tuple(fixed) if all(isinstance(n.op, Linear) for n in fixed) else ()
             else:
                 tie.is_free = False
         for node in reversed(graph.nodes):
@@ -122,9 +122,9 @@ class ChannelPlan:
             op = picking(inputs[0].type.shape, node.type.rank - 1, tuple(places[picked[self.channels(node)]].tolist()))
             if keeps_everything(op, inputs[0].type.shape):
                 return inputs[0]
-        elif isinstance(op, Conv2D | Dense) and mixes_channels(node) and read is not None:
+        elif isinstance(op, Linear) and mixes_channels(node) and read is not None:
             op = replace(op, filters=op.filters.inputs(read))
-        elif isinstance(op, Conv2D) and read is not None and not tied_inputs(node):
+        elif isinstance(op, Linear) and read is not None and not tied_inputs(node):
             reading = interleaved_reading(node, read)
             assert reading
             op, inputs = reading[0], (node.derive(Reshape(reading[1]), *inputs),)
@@ -143,10 +143,8 @@ def _moved_channels(positions: Array, kept: Array, channels: Array | None) -> Ar
 
 
 def _with_channels(op: Op, channels: Array, is_tied: bool) -> Op:
-    if isinstance(op, Conv2D) and is_tied:
-        return replace(op, filters=op.filters.outputs(channels), groups=len(channels))
-    if isinstance(op, Conv2D | Dense):
-        return replace(op, filters=op.filters.outputs(channels))
+    if isinstance(op, Linear):
+        return replace(op, filters=op.filters.outputs(channels), groups=len(channels) if is_tied else op.groups)
     return replace(op, shape=(*op.shape[:-1], len(channels))) if isinstance(op, Reshape | Slice) else op
 
 

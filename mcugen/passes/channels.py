@@ -4,7 +4,7 @@ import numpy as np
 
 from mcugen.ir import Array, Graph, Node, Op
 from mcugen.ops.elementwise import Elementwise
-from mcugen.ops.linear import Conv2D, Dense
+from mcugen.ops.linear import Linear, is_dense
 from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose, keeps_everything
 from mcugen.ops.pool import Pool2D
 from mcugen.ops.reduce import Reduce
@@ -25,7 +25,7 @@ def has_channels_last(op: Op) -> bool:
 def mixes_channels(node: Node) -> bool:
     """Whether every output channel has weights of its own for every input channel."""
     op = node.op
-    return isinstance(op, Dense) or (isinstance(op, Conv2D) and op.groups == 1 and has_channels_last(op))
+    return isinstance(op, Linear) and op.groups == 1 and has_channels_last(op)
 
 
 def tied_inputs(node: Node) -> tuple[Node, ...]:
@@ -38,7 +38,7 @@ def tied_inputs(node: Node) -> tuple[Node, ...]:
 def _treats_channels_apart(node: Node) -> bool:
     last = node.type.rank - 1
     match op := node.op:
-        case Conv2D():
+        case Linear():
             return op.is_depthwise and has_channels_last(op)
         case Pool2D():
             return has_channels_last(op)
@@ -75,5 +75,5 @@ def flattens_for_dense(node: Node, graph: Graph) -> bool:
     """Whether the node lays whole pixels side by side for dense layers, whose columns can follow the channels."""
     if not isinstance(node.op, Reshape) or not node.type.shape or tied_inputs(node) or graph.is_result(node):
         return False
-    for_dense = all(isinstance(user.op, Dense) for user in graph.users[node])
+    for_dense = all(is_dense(user.op) for user in graph.users[node])
     return for_dense and channel_count(node) % channel_count(node.inputs[0]) == 0

@@ -7,7 +7,7 @@ import numpy as np
 from mcugen.fixedpoint import ints
 from mcugen.ir import INT8, Array, Graph, Node, Op, rewrite
 from mcugen.ops.elementwise import EVERY_INT8, Add, Lookup, Mul
-from mcugen.ops.linear import Conv2D, Dense
+from mcugen.ops.linear import Linear
 from mcugen.ops.pool import Pool2D
 from mcugen.ops.reduce import Sum
 from mcugen.passes.pipeline import Pass, PassContext
@@ -32,13 +32,13 @@ class FoldClamps(Pass):
 def _clamped(op: Op, table: Array) -> Op | None:
     if isinstance(op, Pool2D) and (bounds := _one_clamp(op.low, op.high, table)):
         return replace(op, low=bounds[0], high=bounds[1])
-    if not isinstance(op, Conv2D | Dense | Add | Mul | Sum):
+    if not isinstance(op, Linear | Add | Mul | Sum):
         return None
-    rescale = op.filters.rescale if isinstance(op, Conv2D | Dense) else op.rescale
+    rescale = op.filters.rescale if isinstance(op, Linear) else op.rescale
     if not (bounds := _one_clamp(rescale.low, rescale.high, table)):
         return None
     rescale = replace(rescale, low=bounds[0], high=bounds[1])
-    if isinstance(op, Conv2D | Dense):
+    if isinstance(op, Linear):
         return replace(op, filters=replace(op.filters, rescale=rescale))
     return replace(op, rescale=rescale)
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from mcugen.fixedpoint import ints
 from mcugen.ir import Array, Graph, Node, Op
-from mcugen.ops.linear import Conv2D, Dense, Filters
+from mcugen.ops.filters import Filters
+from mcugen.ops.linear import Linear
 from mcugen.passes.channel_plan import ChannelPlan, TiedTensors
 from mcugen.passes.channels import (
     MOST_CHANNELS,
@@ -17,7 +18,7 @@ from mcugen.passes.channels import (
     tied_inputs,
 )
 from mcugen.passes.pipeline import Pass, PassContext
-from mcugen.passes.ranges import channel_ranges, is_padded, sum_range
+from mcugen.passes.ranges import channel_ranges, sum_range
 
 _WORD = 4  # tuned kernels read this many channels at once, so a multiple of it stays one
 
@@ -61,22 +62,22 @@ class _Pruner:
         return self.plan.apply(self._operator, self.live)
 
     def _is_weighted(self, node: Node) -> bool:
-        is_linear = isinstance(node.op, Conv2D | Dense) and has_channels_last(node.op)
+        is_linear = isinstance(node.op, Linear) and has_channels_last(node.op)
         return is_linear and node in self.ranges and node.inputs[0] in self.ranges
 
     def _computed(self, node: Node) -> Array:
         """The channels of a weighted node that still need their weights."""
         return np.asarray(self.live[node] & ~self.ranges[node].is_constant)
 
-    def _foldable(self, op: Conv2D | Dense, source: Node) -> Array:
+    def _foldable(self, op: Linear[Filters], source: Node) -> Array:
         """The input channels that add the same to every sum. Padding adds what the zero point does."""
         known = self.ranges[source]
-        return np.asarray(known.is_constant & ((known.low == op.filters.input_zero_point) | (not is_padded(op))))
+        return np.asarray(known.is_constant & ((known.low == op.filters.input_zero_point) | (not op.is_padded)))
 
     def _reads(self, node: Node, source: Node) -> Array:
         """The channels of `source` that the node's live channels depend on."""
         op = node.op
-        if isinstance(op, Conv2D | Dense) and self._is_weighted(node):
+        if isinstance(op, Linear) and self._is_weighted(node):
             weights = op.filters.weights
             used = weights.reshape(len(weights), -1, weights.shape[-1]).any(axis=1) & self._computed(node)[:, None]
             by_group = used.reshape(channel_count(source) // weights.shape[-1], -1, weights.shape[-1])
@@ -96,12 +97,12 @@ class _Pruner:
         return np.union1d(np.flatnonzero(needed), spare)
 
     def _operator(self, node: Node) -> Op:
-        if isinstance(op := node.op, Conv2D | Dense) and self._is_weighted(node):
+        if isinstance(op := node.op, Linear) and self._is_weighted(node):
             filters = self._simplified(op, node)
             return op if filters is op.filters else replace(op, filters=filters)
         return op
 
-    def _simplified(self, op: Conv2D | Dense, node: Node) -> Filters:
+    def _simplified(self, op: Linear[Filters], node: Node) -> Filters:
         """The same live results from filters that read only live channels."""
         filters, (source,) = op.filters, node.inputs
         foldable, idle = self._foldable(op, source), ~self._computed(node)

@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
 from mcugen.ir import Graph, Node, Shape
-from mcugen.ops.linear import Conv2D, Dense
+from mcugen.ops.filters import FilterBank
+from mcugen.ops.linear import Linear
 from mcugen.ops.movement import Pad
 from mcugen.ops.pool import MaxPool2D
 from mcugen.ops.window import NHWC, reorder
 from mcugen.passes.layout.chains import Chain, ChainWriter, rewrite_chains
 from mcugen.passes.layout.views import View
 from mcugen.passes.pipeline import Pass, PassContext
+
+_Layer: TypeAlias = Linear[FilterBank] | MaxPool2D
 
 
 class FoldPadding(Pass):
@@ -25,7 +29,7 @@ class FoldPadding(Pass):
 
 
 def _fold(node: Node, operands: Sequence[Chain], writer: ChainWriter) -> Chain | None:
-    if not isinstance(op := node.op, Conv2D | MaxPool2D | Dense):
+    if not isinstance(op := node.op, Linear | MaxPool2D):
         return None
     (operand,), pads = operands, []
     while isinstance(pad := operand.source.op, Pad) and _is_neutral(pad, op) and (moved := _moved(pad, operand)):
@@ -37,9 +41,9 @@ def _fold(node: Node, operands: Sequence[Chain], writer: ChainWriter) -> Chain |
     return Chain.of(node.derive(op, writer.node(operand), absorbing=pads)) if pads else None
 
 
-def _is_neutral(pad: Pad, op: Conv2D | MaxPool2D | Dense) -> bool:
+def _is_neutral(pad: Pad, op: _Layer) -> bool:
     """A sum ignores its zero point. To a max pool, all up to its lower clamp is the same as padding."""
-    return pad.value <= op.low if isinstance(op, MaxPool2D) else pad.value == op.filters.input_zero_point
+    return pad.value <= op.low if isinstance(op, MaxPool2D) else pad.value == op.filters.padding
 
 
 def _moved(pad: Pad, operand: Chain) -> tuple[Shape, Shape, Chain] | None:
@@ -57,8 +61,8 @@ def _moved(pad: Pad, operand: Chain) -> tuple[Shape, Shape, Chain] | None:
     return tuple(before), tuple(after), Chain(source, view, operand.origins)
 
 
-def _with_padding(op: Conv2D | MaxPool2D | Dense, before: Shape, after: Shape) -> Conv2D | MaxPool2D | Dense | None:
-    if not isinstance(op, Dense):
+def _with_padding(op: _Layer, before: Shape, after: Shape) -> _Layer | None:
+    if op.takes_image:
         (n, top, left, first), (m, bottom, right, last) = (reorder(a, op.input_layout, NHWC) for a in (before, after))
         window = replace(
             op.window,
@@ -70,6 +74,6 @@ def _with_padding(op: Conv2D | MaxPool2D | Dense, before: Shape, after: Shape) -
         return None
     if not before[-1] + after[-1]:
         return op
-    if isinstance(op, MaxPool2D) or (isinstance(op, Conv2D) and op.groups > 1):
+    if isinstance(op, MaxPool2D) or op.groups > 1:
         return None
     return replace(op, filters=op.filters.inputs(np.arange(before[-1], op.filters.weights.shape[-1] - after[-1])))

@@ -8,7 +8,8 @@ import numpy as np
 from mcugen.fixedpoint import Ints, ints
 from mcugen.ir import INT8, INT16, Array, Graph, Node, limits
 from mcugen.ops.elementwise import Lookup
-from mcugen.ops.linear import Conv2D, Dense
+from mcugen.ops.filters import Filters
+from mcugen.ops.linear import Linear
 from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
 from mcugen.ops.pool import Pool2D
 from mcugen.ops.window import WindowOp
@@ -54,15 +55,11 @@ def channel_ranges(graph: Graph) -> dict[Node, Range]:
     return ranges
 
 
-def is_padded(op: Conv2D | Dense) -> bool:
-    return isinstance(op, Conv2D) and any(op.window.before + op.window.after)
-
-
-def sum_range(op: Conv2D | Dense, source: Range) -> Range:
+def sum_range(op: Linear[Filters], source: Range) -> Range:
     """Bounds of each channel's weighted sum, bias included."""
-    filters, groups = op.filters, op.groups if isinstance(op, Conv2D) else 1
+    filters, groups = op.filters, op.groups
     low, high = (ints(bound - filters.input_zero_point).reshape(groups, 1, -1) for bound in (source.low, source.high))
-    if is_padded(op):
+    if op.is_padded:
         low, high = np.minimum(low, 0), np.maximum(high, 0)
     taps = filters.weights.reshape(groups, filters.count // groups, -1, filters.weights.shape[-1])
     plus, minus = (part(taps, 0).sum(axis=2, dtype=np.int64) for part in (np.maximum, np.minimum))
@@ -96,7 +93,7 @@ def _range(node: Node, sources: list[Range]) -> Range:
 
 def _bounds(node: Node, sources: list[Range]) -> Range:
     op = node.op
-    if isinstance(op, Conv2D | Dense) and has_channels_last(op):
+    if isinstance(op, Linear) and has_channels_last(op):
         return _rescaled(op, sum_range(op, sources[0]), _anything(node))
     if isinstance(op, Lookup):
         values = np.arange(-128, 128)[:, None]
@@ -118,7 +115,7 @@ def _bounds(node: Node, sources: list[Range]) -> Range:
     return Range.of(np.array(bounds)) if isinstance(op, Concat | Slice | Take | Transpose) else _anything(node)
 
 
-def _rescaled(op: Conv2D | Dense, sums: Range, anything: Range) -> Range:
+def _rescaled(op: Linear[Filters], sums: Range, anything: Range) -> Range:
     """A rescale is monotonic as long as nothing in it wraps round."""
     rescale = op.filters.rescale
     largest = np.maximum(np.abs(sums.low), np.abs(sums.high)).astype(np.float64)

@@ -9,7 +9,7 @@ from mcugen.ir import INT8, INT16
 from mcugen.kernels.dsp.epilogue import plan_epilogue
 from mcugen.kernels.dsp.one_shift import fit_one_shift
 from mcugen.kernels.sums import sum_range
-from mcugen.ops.linear import Filters
+from mcugen.ops.filters import Filters
 from mcugen.ops.rescale import Rescale
 
 CHANNELS = 6

@@ -9,7 +9,7 @@ from support.weighted import as_float, asymmetric, operand, restore, stored, tra
 
 from mcugen.frontend import import_model, read_model
 from mcugen.ir import Evaluator
-from mcugen.ops.linear import Conv2D
+from mcugen.ops.linear import Linear
 from mcugen.ops.movement import Transpose
 
 
@@ -43,7 +43,7 @@ def test_uint8_weights_keep_their_zero_point(target):
             asymmetric(b, b.dense(x, 9, per_channel=False), zero_point, low, high),
         ]
     build = check(b.finish(*outputs), target, oracle=litert)
-    assert [node.op.filters.weights.itemsize for node in operators(build, Conv2D)] == [1, 1, 2, 2, 1, 1, 2, 2]
+    assert [node.op.filters.weights.itemsize for node in operators(build, Linear)] == [1, 1, 1, 2, 2, 2] * 2
 
 
 def test_int8_dense_weights_may_have_a_zero_point():
@@ -151,7 +151,7 @@ def test_transposed_convolutions_of_many_shapes():
 def test_a_transposed_convolution_multiplies_no_zeros():
     b = Builder()
     build = check(b.finish(transpose_conv(b, b.input((1, 4, 5, 2)), 3, (3, 3), (2, 2))), on=("numpy",))
-    assert sum(node.macs for node in operators(build, Conv2D)) == 4 * 5 * 2 * 3 * 3 * 3
+    assert sum(node.macs for node in operators(build, Linear)) == 4 * 5 * 2 * 3 * 3 * 3
 
 
 def test_a_run_time_output_shape_keeps_its_port_and_costs_nothing():

@@ -7,12 +7,12 @@ import numpy as np
 from mcugen.frontend import import_model, read_model
 from mcugen.ir import Const, Input, Node, TensorType
 from mcugen.ops.elementwise import Elementwise
-from mcugen.ops.linear import Conv2D
+from mcugen.ops.linear import is_convolution
 from mcugen.ops.matmul import MatMul
 from mcugen.ops.movement import Reshape
 from mcugen.ops.strided_copy import Access, Block, StridedCopy
 from mcugen.ops.vectors import VectorOp
-from mcugen.ops.window import NHWC, WindowOp, reorder
+from mcugen.ops.window import NHWC, reads_image, reorder
 from mcugen.passes.islands import FuseFloatIslands
 from support import layers
 from support.builder import NONE, RELU, RELU6, SAME, VALID, Builder
@@ -217,7 +217,7 @@ def _strided_copy():
 
 def _with_padding(node):
     op, pad = node.op, node.inputs[0].op
-    if not isinstance(op, WindowOp) or pad.name != "Pad":
+    if not reads_image(op) or pad.name != "Pad":
         return node
     sides = {
         side: tuple(np.add(getattr(op.window, side), getattr(pad, side)[1:3]).tolist()) for side in ("before", "after")
@@ -234,11 +234,11 @@ def _variants(b, node):
     def stored(tensor, perm):
         return TensorType(tuple(tensor.shape[axis] for axis in np.argsort(perm)), tensor.dtype)
 
-    if isinstance(op, WindowOp):
+    if reads_image(op):
         for reads, writes in ("NCHW", NHWC), ("NWHC", NHWC), (pick(b, *LAYOUTS), pick(b, "NCHW", *LAYOUTS[1:])):
             image = TensorType(reorder(types[0].shape, NHWC, reads), types[0].dtype)
             yield _alone(replace(op, input_layout=reads, output_layout=writes), image)
-        if isinstance(op, Conv2D) and op.groups == 1:  # pixel shuffles, with four times the channels
+        if is_convolution(op) and op.groups == 1:  # pixel shuffles, with four times the channels
             filters = op.filters.outputs(b.rng.integers(0, op.filters.count, 4 * op.filters.count))
             layout, blocks = pick(b, ("NHPWC", (2,)), ("NCHPWQ", (2, 2)), ("PNHWC", (4,)))
             yield _alone(replace(op, filters=filters, output_layout=layout, output_blocks=blocks), *types)

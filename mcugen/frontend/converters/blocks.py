@@ -8,7 +8,8 @@ from mcugen.frontend.converters.slicing import pick
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.windows import image_size
 from mcugen.ir import Node, Shape, require
-from mcugen.ops.linear import Conv2D
+from mcugen.ops.filters import FilterBank
+from mcugen.ops.linear import Linear, is_convolution
 from mcugen.ops.movement import Pad, Reshape, Transpose
 from mcugen.ops.window import Pair
 
@@ -100,7 +101,8 @@ def _under_reshapes(node: Node) -> Node:
 def _dilate(call: Call, image: Node, block: Pair, before: Pair, after: Pair) -> Node | None:
     """The cropped result as one convolution, if `image` is a convolution of what was moved into the batch."""
     layer = _under_reshapes(image)
-    if not isinstance(conv := layer.op, Conv2D) or conv.window.stride != (1, 1):
+    conv = layer.op
+    if not is_convolution(conv) or conv.window.stride != (1, 1):
         return None
     shuffle = _under_reshapes(layer.inputs[0])
     if not isinstance(shuffle.op, Transpose) or shuffle.op.perm != _TO_BATCH or shuffle.type.shape[:2] != block:
@@ -135,6 +137,6 @@ def _dilate(call: Call, image: Node, block: Pair, before: Pair, after: Pair) -> 
     return pick(call, result, [range(batch), *kept, range(result.type.shape[3])])
 
 
-def _is_border(pad: Pad, conv: Conv2D) -> bool:
+def _is_border(pad: Pad, conv: Linear[FilterBank]) -> bool:
     """Whether it is padding that the convolution can supply itself."""
-    return pad.value == conv.filters.input_zero_point and not any(pad.before[::3] + pad.after[::3])
+    return pad.value == conv.filters.padding and not any(pad.before[::3] + pad.after[::3])

@@ -1,6 +1,5 @@
 """Convolutions and dense layers."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from mcugen.frontend.call import QUANTIZED, Call, converts
 from mcugen.frontend.filters import (
     centre_weights,
     channel_multipliers,
-    float_convolution,
+    float_filters,
     inner_rescale,
     output_filters,
     read_bias,
@@ -23,18 +22,19 @@ from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.windows import image_size, read_window
 from mcugen.ir import FLOAT32, INT32, Array, Node, require
 from mcugen.ops.convert import Requantize
-from mcugen.ops.float_linear import FloatConv2D
-from mcugen.ops.linear import Conv2D, Dense, Filters
+from mcugen.ops.filters import FilterBank, Filters
+from mcugen.ops.linear import Linear, dense
 from mcugen.ops.matmul import MatMul
-from mcugen.ops.window import Window
 
 _WEIGHTS, _BIAS = 1, 2
 _MOST_BITS_LOST = 12  # beyond this, two roundings come closer than a short multiplier
 _TYPES = (*QUANTIZED, "float32")
 
 
-def _filters(call: Call, weights: Array, channel_axis: int = 0) -> Filters:
+def _filters(call: Call, weights: Array, channel_axis: int = 0) -> FilterBank:
     """`weights` has its output channels first; in the file they lie along `channel_axis`."""
+    if weights.dtype == FLOAT32:
+        return float_filters(call, 0, weights, read_bias(call, _BIAS, len(weights)))
     call.same_type(0)
     multipliers = channel_multipliers(call, 0, len(weights), channel_axis)
     bias = read_bias(call, _BIAS, len(weights))
@@ -43,21 +43,14 @@ def _filters(call: Call, weights: Array, channel_axis: int = 0) -> Filters:
     )
 
 
-def _float_convolution(call: Call, window: Window, weights: Array, groups: int) -> FloatConv2D:
-    call.same_type(0)
-    return float_convolution(call, window, weights, read_bias(call, _BIAS, len(weights)), groups)
-
-
 def _convolution(call: Call, weights: Array, channel_axis: int = 0) -> Node:
     image = call.input()
     _, rows, columns, depth = weights.shape
     window = read_window(call, (rows, columns), image_size(image))
     groups = max(image.type.shape[3] // depth, 1)
-    if weights.dtype == FLOAT32:
-        return call.emit(_float_convolution(call, window, weights, groups), image)
-    if call.output.type != "uint8":
+    if call.output.type not in ("uint8", "float32"):
         require_symmetric(call, _WEIGHTS)
-    return call.emit(Conv2D(window, _filters(call, weights, channel_axis), groups), image)
+    return call.emit(Linear(window, _filters(call, weights, channel_axis), groups), image)
 
 
 @converts("CONV_2D", types=_TYPES, options="stride, dilation, groups, fused activation")
@@ -85,18 +78,13 @@ def fully_connected(call: Call) -> Node:
         raise Blocked("its weights are shuffled. Export them in the default format.")
     source, matrix = call.input(), call.input(_WEIGHTS).type
     require(matrix.rank == 2 and matrix.count > 0, f"its weights {matrix} are no matrix")
-    count, depth = matrix.shape
+    depth = matrix.shape[1]
     if not call.option("KeepNumDims"):
         source = call.reshape(source, (source.type.count // depth, depth))
     if call.output.type == "int8" and call.input(_WEIGHTS).constant is None:
         return _with_computed_weights(call, source)
-    weights = read_weights(call, _WEIGHTS, 2)
-    if weights.dtype != FLOAT32:
-        filters = _filters(call, weights)
-        return call.emit(Dense(_rounding_once(filters) if call.output.type == "uint8" else filters), source)
-    convolution = _float_convolution(call, Window((1, 1)), weights.reshape(count, 1, 1, depth), 1)
-    rows = source.type.shape[:-1]
-    return call.reshape(call.emit(convolution, call.reshape(source, (1, 1, math.prod(rows), depth))), (*rows, count))
+    filters = _filters(call, read_weights(call, _WEIGHTS, 2))
+    return call.emit(dense(_rounding_once(filters) if call.output.type == "uint8" else filters), source)
 
 
 def _with_computed_weights(call: Call, source: Node) -> Node:
@@ -115,8 +103,9 @@ def _with_computed_weights(call: Call, source: Node) -> Node:
     return call.reshape(result, (*source.type.shape[:-1], count))
 
 
-def _rounding_once(filters: Filters) -> Filters:
+def _rounding_once(filters: FilterBank) -> Filters:
     """The reference for uint8 scales in double and rounds once. A shift of 0 rounds once too, with fewer bits."""
+    assert isinstance(filters, Filters)
     right = -int(filters.rescale.shifts[0])
     if not 0 < right <= _MOST_BITS_LOST or not filters.rescale.is_uniform:
         return filters

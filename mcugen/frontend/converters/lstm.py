@@ -14,7 +14,8 @@ from mcugen.frontend.limits import TIME_STEPS, too_large
 from mcugen.frontend.tensors import Blocked
 from mcugen.ir import INT16, Array, Node, limits, require
 from mcugen.ops.activation16 import ARGUMENT_ONE, Tanh16
-from mcugen.ops.linear import Dense, Filters
+from mcugen.ops.filters import Filters
+from mcugen.ops.linear import Linear, dense
 from mcugen.ops.lstm import ACTIVATION_FRACTION_BITS, GATE_FRACTION_BITS, LstmCell, LstmHidden
 from mcugen.ops.movement import Slice
 
@@ -75,7 +76,7 @@ def _check_variant(call: Call) -> None:
         raise Blocked(f"its cell state is {cell.type}. Export it with an int16 cell state.")
 
 
-def _gates(call: Call, source: int, indices: range) -> Dense:
+def _gates(call: Call, source: int, indices: range) -> Linear[Filters]:
     """One dense layer for all four gates."""
     parts = [centre_weights(call, index, read_weights(call, index, 2, ("int8",))) for index in indices]
     require(len({part.shape for part in parts}) == 1, "its gates differ in size")
@@ -87,7 +88,7 @@ def _gates(call: Call, source: int, indices: range) -> Dense:
         bias = np.concatenate([read_bias(call, index, units, ("int64" if wide else "int32",)) for index in _BIASES])
     scales = np.repeat([call.quant(source).scale * call.quant(index).scale for index in indices], units)
     rescale = inner_rescale(call, scales * 2**GATE_FRACTION_BITS, INT16, wide=wide)
-    return Dense(Filters(weights, ints(bias), call.quant(source).zero_point, rescale))
+    return dense(Filters(weights, ints(bias), call.quant(source).zero_point, rescale))
 
 
 def _cell_update(call: Call) -> LstmCell:

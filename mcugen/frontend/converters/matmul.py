@@ -8,7 +8,8 @@ from mcugen.fixedpoint import ints
 from mcugen.frontend.call import Call, converts
 from mcugen.frontend.scaling import output_rescale
 from mcugen.ir import INT8, INT16, Node, Shape, require
-from mcugen.ops.linear import Dense, Filters
+from mcugen.ops.filters import Filters
+from mcugen.ops.linear import Linear, dense
 from mcugen.ops.matmul import MatMul
 
 
@@ -32,11 +33,11 @@ def batch_matmul(call: Call) -> Node:
     rescale = output_rescale(call, real, wide=call.output_dtype == INT16)
     perms = _order(rank, call.option("AdjX")), _order(rank, call.option("AdjY"))
     op = MatMul((a.zero_point, b.zero_point), rescale, perms, _order(rank, False))
-    dense = _as_dense(op, left, right)
-    return call.emit(op, left, right) if dense is None else call.emit(dense, left)
+    layer = _as_dense(op, left, right)
+    return call.emit(op, left, right) if layer is None else call.emit(layer, left)
 
 
-def _as_dense(op: MatMul, left: Node, right: Node) -> Dense | None:
+def _as_dense(op: MatMul, left: Node, right: Node) -> Linear[Filters] | None:
     _, shape = op.operand_shapes(left.type, right.type)
     if right.constant is None or math.prod(shape[:-2]) != 1 or op.perms[0] != op.output_perm:
         return None
@@ -44,4 +45,4 @@ def _as_dense(op: MatMul, left: Node, right: Node) -> Dense | None:
     if not np.array_equal(weights, weights.astype(INT8)):
         return None
     zeros = np.zeros(len(weights), np.int64)
-    return Dense(Filters(np.ascontiguousarray(weights, INT8), zeros, op.zero_points[0], op.rescale.channels(zeros)))
+    return dense(Filters(np.ascontiguousarray(weights, INT8), zeros, op.zero_points[0], op.rescale.channels(zeros)))

@@ -13,7 +13,8 @@ from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.variables import reset_value
 from mcugen.ir import INT8, INT16, Array, Node, require
 from mcugen.ops.elementwise import EVERY_INT8
-from mcugen.ops.linear import Conv2D, Dense, Filters
+from mcugen.ops.filters import Filters
+from mcugen.ops.linear import Linear, dense
 from mcugen.ops.movement import Concat, Slice
 from mcugen.ops.window import Window
 
@@ -41,7 +42,7 @@ def svdf(call: Call) -> Node:
     weights = time_weights.reshape(units, rank, memory, 1).transpose(0, 2, 3, 1)
     rescale = output_rescale(call, _multipliers(call, _STATE, _TIME_WEIGHTS, call.output_quant.scale, units))
     filters = Filters(weights, ints(read_bias(call, _BIAS, units)), call.quant(_STATE).zero_point, rescale)
-    return call.reshape(call.emit(Conv2D(Window((memory, 1)), filters, units), history), (batch, units))
+    return call.reshape(call.emit(Linear(Window((memory, 1)), filters, units), history), (batch, units))
 
 
 def _multipliers(call: Call, source: int, weights: int, result_scale: float, count: int) -> Array:
@@ -51,7 +52,7 @@ def _multipliers(call: Call, source: int, weights: int, result_scale: float, cou
 def _features(call: Call, weights: Array) -> Node:
     quant, dtype = call.quant(_STATE), INT8 if call.tensor(_STATE).type == "int8" else INT16
     rescale = inner_rescale(call, _multipliers(call, 0, _FEATURE_WEIGHTS, quant.scale, len(weights)), dtype)
-    features = call.emit(Dense(Filters(weights, no_bias(weights), call.quant().zero_point, rescale)), call.input())
+    features = call.emit(dense(Filters(weights, no_bias(weights), call.quant().zero_point, rescale)), call.input())
     # The reference clamps first and adds the zero point afterwards, which may wrap.
     return call.lookup(EVERY_INT8 + np.int8(quant.zero_point), features) if dtype == INT8 else features
 

@@ -9,7 +9,6 @@ lays them side by side.
 import math
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from mcugen.frontend.call import Call, converts
 from mcugen.frontend.context import context_of
 from mcugen.frontend.filters import (
     channel_multipliers,
-    float_convolution,
+    float_filters,
     output_filters,
     read_bias,
     read_weights,
@@ -27,14 +26,13 @@ from mcugen.frontend.filters import (
 from mcugen.frontend.joining import join
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.windows import image_size, read_window
-from mcugen.ir import Array, Node, Shape, require
-from mcugen.ops.float_linear import FloatConv2D
-from mcugen.ops.linear import Conv2D
+from mcugen.ir import Node, Shape, require
+from mcugen.ops.filters import FilterBank
+from mcugen.ops.linear import Linear
 from mcugen.ops.movement import Slice
 from mcugen.ops.window import Window
 
 _SHAPE, _WEIGHTS, _IMAGE, _BIAS = range(4)
-_Layer: TypeAlias = Conv2D | FloatConv2D
 
 
 @dataclass(frozen=True)
@@ -69,8 +67,8 @@ class _Axis:
     "TRANSPOSE_CONV", types=("int8", "int16", "float32"), typed_input=_IMAGE, options="any stride, fused activation"
 )
 def transpose_conv(call: Call) -> Node:
-    image, layer = call.input(_IMAGE), _whole_layer(call)
-    count, *kernel, _ = _weights(layer).shape
+    image, filters = call.input(_IMAGE), _all_filters(call)
+    count, *kernel, _ = filters.weights.shape
     inputs, outputs = image_size(image), _output_shape(call)[1:3]
     # The padding is that of the convolution which would take the output back to the input.
     window = read_window(call, (kernel[0], kernel[1]), (outputs[0], outputs[1]))
@@ -79,7 +77,7 @@ def transpose_conv(call: Call) -> Node:
         raise Blocked(limits.too_large("its stride", limits.UPSAMPLING))
     groups = [list(group) for _, group in groupby(range(columns.stride), columns.taps)]
     phases = [
-        join(call, 3, [_phases(call, image, layer, (rows, columns), row, group) for group in groups])
+        join(call, 3, [_phases(call, image, filters, (rows, columns), row, group) for group in groups])
         for row in range(rows.stride)
     ]
     joined = join(call, 2, phases)
@@ -88,29 +86,17 @@ def transpose_conv(call: Call) -> Node:
     return call.rearrange(Slice((0, rows.crop, columns.crop, 0), (1,) * 4, (batch, *outputs, count)), whole)
 
 
-def _whole_layer(call: Call) -> _Layer:
-    """All weights in one convolution, from which each phase takes its own."""
+def _all_filters(call: Call) -> FilterBank:
+    """Each phase takes its own weights from these."""
     if call.output.type == "float32":
         weights = read_weights(call, _WEIGHTS, 4)
-        return float_convolution(call, Window(weights.shape[1:3]), weights, read_bias(call, _BIAS, len(weights)))
+        return float_filters(call, _IMAGE, weights, read_bias(call, _BIAS, len(weights)))
     weights = read_weights(call, _WEIGHTS, 4, ("int8",))
     require_symmetric(call, _WEIGHTS)
     wide = call.output.type == "int16"
     bias = read_bias(call, _BIAS, len(weights), ("int64", "int16") if wide else ("int32",))
     multipliers = channel_multipliers(call, _IMAGE, len(weights))
-    return Conv2D(Window(weights.shape[1:3]), output_filters(call, _IMAGE, weights, bias, multipliers, wide))
-
-
-def _weights(layer: _Layer) -> Array:
-    return layer.weights if isinstance(layer, FloatConv2D) else layer.filters.weights
-
-
-def _part(layer: _Layer, window: Window, weights: Array) -> _Layer:
-    """The layer's channels, repeated for as many as `weights` has."""
-    channels = np.arange(len(weights)) % len(_weights(layer))
-    if isinstance(layer, FloatConv2D):
-        return replace(layer, window=window, weights=weights, bias=layer.bias[channels])
-    return Conv2D(window, replace(layer.filters.outputs(channels), weights=weights))
+    return output_filters(call, _IMAGE, weights, bias, multipliers, wide)
 
 
 def _output_shape(call: Call) -> Shape:
@@ -121,9 +107,11 @@ def _output_shape(call: Call) -> Shape:
     return shape
 
 
-def _phases(call: Call, image: Node, layer: _Layer, axes: tuple[_Axis, _Axis], row: int, group: list[int]) -> Node:
+def _phases(
+    call: Call, image: Node, filters: FilterBank, axes: tuple[_Axis, _Axis], row: int, group: list[int]
+) -> Node:
     """One phase of the rows, for a group of phases of the columns."""
-    (rows, columns), whole = axes, _weights(layer)
+    (rows, columns), whole = axes, filters.weights
     taps = rows.taps(row), columns.taps(group[0])
     picked = [whole[:, row :: rows.stride, column :: columns.stride] for column in group]
     empty = np.zeros((len(whole), *taps, whole.shape[3]), whole.dtype)
@@ -132,7 +120,8 @@ def _phases(call: Call, image: Node, layer: _Layer, axes: tuple[_Axis, _Axis], r
     before = [size - 1 - axis.first for size, axis in zip(taps, axes, strict=True)]
     after = [axis.first + axis.count - axis.inputs for axis in axes]
     window = Window(taps, before=(max(before[0], 0), max(before[1], 0)), after=(max(after[0], 0), max(after[1], 0)))
-    result = call.emit(_part(layer, window, weights), image)
+    repeated = filters.outputs(np.arange(len(weights)) % filters.count)
+    result = call.emit(Linear(window, replace(repeated, weights=weights)), image)
     start = (0, max(-before[0], 0), max(-before[1], 0), 0)
     return call.rearrange(
         Slice(start, (1,) * 4, (image.type.shape[0], rows.count, columns.count, len(weights))), result

@@ -18,7 +18,7 @@ from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.loops import round_up
 from mcugen.kernels.query import Query
 from mcugen.memory import Overlap
-from mcugen.ops.linear import Filters
+from mcugen.ops.filters import Filters
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Pointer, Value
 from mcugen.codegen.function import Function
 from mcugen.fixedpoint import wrap32
-from mcugen.ir import FLOAT32, INT32, INT64, Array, TensorType
+from mcugen.ir import FLOAT32, INT32, INT64, TensorType
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.drivers.walk import output_blocks
 from mcugen.kernels.drivers.windows import Windows, pixel_by_pixel
@@ -20,8 +20,8 @@ from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize.interface import sums_fit_a_word
 from mcugen.kernels.requantize.plain import UINT32, requantize
-from mcugen.ops.float_linear import FloatConv2D
-from mcugen.ops.linear import Conv2D, Dense, Filters
+from mcugen.ops.filters import FilterBank, Filters, FloatFilters
+from mcugen.ops.linear import Linear
 from mcugen.ops.window import permutation
 
 _MOST_LANES = 4
@@ -47,9 +47,9 @@ class _Integers:
 
 
 class _Floats:
-    def __init__(self, op: FloatConv2D) -> None:
-        self.dtype, self.bias = FLOAT32, op.bias
-        self.bounds = [e.literal(bound, FLOAT32) for bound in (op.low, op.high)]
+    def __init__(self, filters: FloatFilters) -> None:
+        self.dtype, self.bias = FLOAT32, filters.bias
+        self.bounds = [e.literal(bound, FLOAT32) for bound in (filters.low, filters.high)]
 
     def product(self, value: Value, weight: Value) -> Value:
         return rounded(e.code("{} * {}", value, weight, float_operations=2))
@@ -59,11 +59,11 @@ class _Floats:
         return e.code("{0} < {1} ? {1} : {0} > {2} ? {2} : {0}", total, *self.bounds, operations=6, float_operations=2)
 
 
-def _direct(
-    query: Query, weights: Array, groups: int, layout: str, numbers: _Integers | _Floats
-) -> Iterator[Candidate]:
-    g, count = Geometry.of(query), len(weights)
-    weights = weights.reshape(count, *g.window.size, -1).transpose(permutation("OHWI", layout))
+@kernel(Linear, filters=FilterBank)
+def direct(op: Linear[Filters] | Linear[FloatFilters], query: Query) -> Iterator[Candidate]:
+    g, groups, layout = Geometry.of(query), op.groups, op.kernel_layout or "OHWI"
+    numbers = _Floats(op.filters) if isinstance(op.filters, FloatFilters) else _Integers(op.filters)
+    weights = op.filters.weights.transpose(permutation("OHWI", layout))
     packed = Image.of(TensorType(weights.shape, weights.dtype), layout.replace("O", "N").replace("I", "C"))
     per_group, depth = g.output.size.c // groups, packed.size.c
 
@@ -102,13 +102,3 @@ def _direct(
     # Neighbouring channels are summed together, if they read the same inputs or each has a group of its own.
     for lanes in dict.fromkeys((1, largest_divisor(per_group if per_group > 1 else groups, _MOST_LANES))):
         yield pixel_by_pixel("direct", query, g, partial(body, lanes))
-
-
-@kernel(Conv2D, Dense)
-def direct(op: Conv2D | Dense, query: Query) -> Iterator[Candidate]:
-    return _direct(query, op.filters.weights, op.groups, op.kernel_layout or "OHWI", _Integers(op.filters))
-
-
-@kernel(FloatConv2D)
-def float_direct(op: FloatConv2D, query: Query) -> Iterator[Candidate]:
-    return _direct(query, op.weights, op.groups, "OHWI", _Floats(op))

@@ -13,7 +13,7 @@ from mcugen.codegen.builder import Builder
 from mcugen.codegen.instructions import Register
 from mcugen.fixedpoint import INT32_MAX, Ints, ints
 from mcugen.ir import INT16, Array, DType, limits
-from mcugen.ops.linear import Filters
+from mcugen.ops.filters import Filters
 from mcugen.ops.rescale import Rescale
 
 B = TypeVar("B", bound=Builder, contravariant=True)

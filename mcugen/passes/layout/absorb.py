@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mcugen.ir import Graph, Node, Op, Shape
-from mcugen.ops.linear import Conv2D, Dense, Filters
+from mcugen.ops.filters import FilterBank
+from mcugen.ops.linear import Linear, dense, is_dense
 from mcugen.ops.matmul import MatMul
 from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import NHWC, Window, WindowOp
@@ -36,7 +37,7 @@ class AbsorbTransposes(Pass):
             if not context.layouts.is_flexible(node):
                 return None
             op, inputs, perm = node.op, list(operands), _most_wanted(node, demands[node])
-            if perm and isinstance(op, Dense):
+            if perm and is_dense(op):
                 extra = 4 - node.type.rank
                 op, inputs = _as_convolution(op.filters), [inputs[0].reshaped((1,) * extra + inputs[0].view.shape)]
                 perm = (*range(extra), *(axis + extra for axis in perm))
@@ -50,7 +51,7 @@ class AbsorbTransposes(Pass):
 
 def _most_wanted(node: Node, uses: Sequence[Use]) -> Shape | None:
     """The transpose of the node's result that spares the most readers a copy."""
-    if isinstance(node.op, Dense) and node.type.rank > 4:
+    if is_dense(node.op) and node.type.rank > 4:
         return None
     votes: Counter[Shape | None] = Counter({None: 0})
     for view in {use.chain.view.loops: use.chain.view for use in uses}.values():
@@ -74,11 +75,11 @@ def _reading(op: Op, operand: Chain, index: int = 0) -> tuple[Op, Chain] | None:
     """The operator that reads the operand's source where it lies, and its plain operand."""
     if operand.view.is_plain:
         return op, operand
-    if isinstance(op, Dense):
+    if is_dense(op):
         return _dense_reading(op.filters, operand)
     order = operand.view.memory_order(operand.source.type.shape)
     if order is None or (plain := operand.transposed(order)) is None:
-        return _unshuffled_reading(op, operand) if isinstance(op, Conv2D) else None
+        return _unshuffled_reading(op, operand) if isinstance(op, Linear) else None
     if isinstance(op, MatMul):
         perms = list(op.perms)
         perms[index] = permuted(inverse(order), perms[index])
@@ -89,7 +90,7 @@ def _reading(op: Op, operand: Chain, index: int = 0) -> tuple[Op, Chain] | None:
     return replace(op, input_layout="".join(op.input_layout[axis] for axis in order)), plain
 
 
-def _unshuffled_reading(op: Conv2D, operand: Chain) -> tuple[Op, Chain] | None:
+def _unshuffled_reading(op: Linear[FilterBank], operand: Chain) -> tuple[Op, Chain] | None:
     """Where blocks of pixels have been moved into the channels, a window of whole blocks reads them in place."""
     axes, window = operand.view.axes, op.window
     if axes is None or op.input_layout != NHWC or op.groups > 1 or window.dilation != (1, 1):
@@ -126,10 +127,10 @@ def _unshuffled_reading(op: Conv2D, operand: Chain) -> tuple[Op, Chain] | None:
     )
 
 
-def _dense_reading(filters: Filters, operand: Chain) -> tuple[Op, Chain] | None:
+def _dense_reading(filters: FilterBank, operand: Chain) -> tuple[Op, Chain] | None:
     if ordered := operand.view.sorted_last():
         view, indices = ordered
-        return _reading(Dense(filters.inputs(indices.argsort())), replace(operand, view=view))
+        return _reading(dense(filters.inputs(indices.argsort())), replace(operand, view=view))
     # As a convolution it can step through two loops of rows, as N and W, and two loops of columns, as H and C.
     depth = operand.view.shape[-1]
     axes = operand.view.reshaped((operand.source.type.count // depth, depth)).axes
@@ -140,5 +141,5 @@ def _dense_reading(filters: Filters, operand: Chain) -> tuple[Op, Chain] | None:
     return _reading(_as_convolution(filters, h.size), replace(operand, view=image))
 
 
-def _as_convolution(filters: Filters, rows: int = 1) -> Conv2D:
-    return Conv2D(Window((rows, 1)), replace(filters, weights=filters.weights.reshape(filters.count, rows, 1, -1)))
+def _as_convolution(filters: FilterBank, rows: int = 1) -> Linear[FilterBank]:
+    return Linear(Window((rows, 1)), replace(filters, weights=filters.weights.reshape(filters.count, rows, 1, -1)))

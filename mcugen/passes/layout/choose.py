@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mcugen.ir import Graph, Node
-from mcugen.ops.linear import Conv2D
+from mcugen.ops.linear import Linear
 from mcugen.ops.window import WindowOp, permutation
 from mcugen.passes.layout.chains import Chain, ChainWriter, rewrite_chains
 from mcugen.passes.layout.desired import Layout
@@ -31,7 +31,7 @@ class ChooseLayouts(Pass):
                 return None
             data, kernel = changes[node]
             op = replace(old, input_layout=data, output_layout=data)
-            if isinstance(op, Conv2D):
+            if isinstance(op, Linear):
                 op = replace(op, kernel_layout=kernel)
             operand = writer.transposed(operands[0], permutation(old.input_layout, data))
             return Chain.undoing(writer.apply(node, op, [operand]), permutation(old.output_layout, data))
@@ -43,5 +43,5 @@ class ChooseLayouts(Pass):
 
 def _has(node: Node, layout: Layout) -> bool:
     op = node.op
-    kernel = op.kernel_layout if isinstance(op, Conv2D) else None
+    kernel = op.kernel_layout if isinstance(op, Linear) else None
     return isinstance(op, WindowOp) and op.input_layout == op.output_layout == layout.data and kernel == layout.kernel

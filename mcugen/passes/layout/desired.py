@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from mcugen.errors import UsageError
 from mcugen.ir import Node
-from mcugen.ops.linear import Conv2D, Dense
+from mcugen.ops.linear import Linear
 from mcugen.ops.matmul import MatMul
 from mcugen.ops.pool import AveragePool2D, MaxPool2D
 from mcugen.ops.vectors import VectorOp
-from mcugen.ops.window import NCHW, NHWC, WindowOp
+from mcugen.ops.window import NCHW, NHWC, WindowOp, reads_image
 
 DATA_LAYOUTS = (NHWC, NCHW)
 KERNEL_LAYOUTS = ("OHWI", "OIHW", "HWIO", "HWOI", "default")
@@ -43,16 +43,16 @@ class DesiredLayouts:
         return DesiredLayouts(layouts)
 
     def of(self, node: Node) -> Layout | None:
-        if not self.by_operator or not isinstance(node.op, WindowOp):
+        if not self.by_operator or not reads_image(node.op):
             return None
-        if not isinstance(node.op, Conv2D):
+        if not isinstance(node.op, Linear):
             return next((self.by_operator.get(key) for kind, key in _POOLS.items() if isinstance(node.op, kind)), None)
         origins = {origin.operator for origin in node.origins}
         return next((self.by_operator.get(key) for name, key in _CONVOLUTIONS.items() if name in origins), None)
 
     def is_flexible(self, node: Node) -> bool:
         """Whether the node's kernel may read and write by strides, in whatever order its neighbours have."""
-        return isinstance(node.op, Dense | MatMul | VectorOp | WindowOp) and self.of(node) is None
+        return isinstance(node.op, MatMul | VectorOp | WindowOp) and self.of(node) is None
 
 
 def _operator(spelling: object) -> str:

@@ -9,14 +9,15 @@ from dataclasses import replace
 import numpy as np
 
 from mcugen.ir import Array, Node, Shape
-from mcugen.ops.linear import Conv2D
+from mcugen.ops.filters import FilterBank
+from mcugen.ops.linear import Linear, is_convolution
 from mcugen.ops.window import NHWC
 
 
-def interleaved_reading(node: Node, order: Array) -> tuple[Conv2D, Shape] | None:
+def interleaved_reading(node: Node, order: Array) -> tuple[Linear[FilterBank], Shape] | None:
     """The convolution for an input whose channel i is the old channel order[i], and the shape that it takes."""
     op = node.op
-    if not isinstance(op, Conv2D) or op.input_layout != NHWC:
+    if not is_convolution(op) or op.input_layout != NHWC:
         return None
     window, (count, rows, columns, depth) = op.window, op.filters.weights.shape
     groups, places = np.divmod(order, depth)

@@ -11,7 +11,8 @@ import numpy as np
 
 from mcugen.ir import Array, Graph, Node, Shape, row_major_strides
 from mcugen.ops.elementwise import Elementwise
-from mcugen.ops.linear import Conv2D
+from mcugen.ops.filters import FilterBank
+from mcugen.ops.linear import Linear, is_convolution
 from mcugen.ops.window import BLOCK_AXES
 from mcugen.passes.layout.chains import Chain, ChainWriter, find_uses, rewrite_chains
 from mcugen.passes.layout.desired import DesiredLayouts
@@ -77,7 +78,7 @@ class _Order(NamedTuple):
 
 class _Plan(NamedTuple):
     order: _Order
-    convolution: Conv2D | None  # None for an elementwise operator, which works in any order
+    convolution: Linear[FilterBank] | None  # None for an elementwise operator, which works in any order
 
 
 def _plan_region(last: Node, view: View, graph: Graph, layouts: DesiredLayouts) -> dict[Node, _Plan]:
@@ -95,14 +96,14 @@ def _plan_region(last: Node, view: View, graph: Graph, layouts: DesiredLayouts) 
                 return {}
             plans[node] = _Plan(order, None)
             region += sources
-        elif isinstance(node.op, Conv2D) and layouts.is_flexible(node) and (op := _writing(node.op, order)):
+        elif is_convolution(node.op) and layouts.is_flexible(node) and (op := _writing(node.op, order)):
             plans[node] = _Plan(order, op)
         else:
             return {}
     return plans
 
 
-def _writing(op: Conv2D, order: _Order) -> Conv2D | None:
+def _writing(op: Linear[FilterBank], order: _Order) -> Linear[FilterBank] | None:
     """The convolution whose result lies in this order, which may cut up only its channels."""
     if op.groups > 1 or op.output_blocks:
         return None

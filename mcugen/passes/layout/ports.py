@@ -6,7 +6,7 @@ from dataclasses import replace
 from mcugen.errors import UsageError
 from mcugen.ir import Graph, Input, Node, Port, Shape, TensorType, rewrite
 from mcugen.ops.movement import Transpose
-from mcugen.ops.window import NCHW, NHWC, WindowOp, permutation, reorder
+from mcugen.ops.window import NCHW, NHWC, permutation, reads_image, reorder
 from mcugen.passes.layout.agnostic import is_layout_agnostic
 from mcugen.passes.layout.chains import find_chains, find_uses, is_reshape_or_transpose
 from mcugen.passes.partition import Partition
@@ -18,15 +18,15 @@ _KNOWN_ORDERS = (NHWC, NCHW, "NWHC", "NCWH", "NWC", "NCW", "NHC", "NCH", "NHW", 
 def label_ports(graph: Graph) -> Graph:
     """Fill in each port's layout, where its axes can be followed to those of a convolution or a pool."""
     axes: Partition[tuple[object, int]] = Partition()
-    named = [(node, node.op.output_layout) for node in graph.nodes if isinstance(node.op, WindowOp)]
+    named = [(node, node.op.output_layout) for node in graph.nodes if reads_image(node.op)]
     if not named:
         return graph
     facts: list[tuple[object, str]] = list(named)
     for chain, reader in find_uses(graph):
         end: object = reader
-        if reader is None or isinstance(reader.op, WindowOp):
+        if reader is None or reads_image(reader.op):
             end = chain.source, chain.view
-            if reader and isinstance(reader.op, WindowOp):
+            if reader and reads_image(reader.op):
                 facts.append((end, reader.op.input_layout))
         elif not _keeps_axes(reader):
             continue

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 from mcugen.ir import Graph, Node, Shape
 from mcugen.ops.elementwise import Elementwise
-from mcugen.ops.linear import Dense
+from mcugen.ops.linear import is_dense
 from mcugen.ops.movement import Reshape
 from mcugen.passes.layout.agnostic import following, is_layout_agnostic, nearest_exact
 from mcugen.passes.layout.chains import Chain, ChainWriter, Use, find_uses, rewrite_chains
@@ -86,7 +86,7 @@ def _links(graph: Graph, uses: Iterable[Use], layouts: DesiredLayouts) -> Iterat
 
 def _is_one_row(node: Node) -> bool:
     """A dense layer on one row takes and gives its values in any order, by reordering its weights."""
-    return isinstance(node.op, Dense) and node.type.count == node.type.shape[-1]
+    return is_dense(node.op) and node.type.count == node.type.shape[-1]
 
 
 def _indifferent(graph: Graph) -> set[Node]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from mcugen.ir import Graph, Input, Node
-from mcugen.ops.linear import Conv2D
+from mcugen.ops.linear import Linear
 from mcugen.ops.movement import Reshape, Take, Transpose
 from mcugen.passes.layout.agnostic import is_layout_agnostic
 from mcugen.passes.layout.desired import DesiredLayouts
@@ -46,7 +46,7 @@ def _describe(node: Node | None, layouts: DesiredLayouts, verb: str) -> str:
     name = str(node.origins[-1]) if node.origins else node.op.name
     if layout := layouts.of(node):
         return f"{name} ({layout.data} by request)"
-    if isinstance(node.op, Conv2D) and node.op.groups > 1 and not node.op.is_depthwise:
+    if isinstance(node.op, Linear) and node.op.groups > 1 and not node.op.is_depthwise:
         return f"{name} (its groups fix the order of channels)"
     if layouts.is_flexible(node):
         return f"{name} (it cannot {verb} this order as well)"

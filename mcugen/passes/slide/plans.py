@@ -9,7 +9,7 @@ import numpy as np
 
 from mcugen.ir import Array, Node
 from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
-from mcugen.ops.window import WindowOp
+from mcugen.ops.window import reads_image
 from mcugen.passes.slide.rules import Piece, Rows
 from mcugen.passes.slide.tracks import Track, Tracks
 
@@ -162,7 +162,7 @@ def _work(node: Node) -> float:
         return 0
     if isinstance(node.op, Concat | Pad | Slice | Take | Transpose):
         return _COPIED_BYTE_WORK * node.type.nbytes
-    taps = node.type.count * node.op.window.taps if isinstance(node.op, WindowOp) else node.inputs[0].type.count
+    taps = node.type.count * node.op.window.taps if reads_image(node.op) else node.inputs[0].type.count
     return max(node.macs, taps) + _RESULT_WORK * node.type.count
 
 

@@ -11,12 +11,12 @@ import numpy as np
 from mcugen.ir import Array, Node, Op
 from mcugen.ops.elementwise import Elementwise
 from mcugen.ops.expression import FloatExpression
-from mcugen.ops.linear import Dense
+from mcugen.ops.linear import Linear
 from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
 from mcugen.ops.pool import FloatPool2D, Pool2D
 from mcugen.ops.reduce import Reduce, RunningSum
 from mcugen.ops.vectors import VectorOp
-from mcugen.ops.window import WindowOp
+from mcugen.ops.window import WindowOp, reads_image
 
 Rows: TypeAlias = Array  # ascending indices along a time axis
 Items = TypeVar("Items", bound=tuple[int, ...])
@@ -213,7 +213,7 @@ def find_rule(node: Node, axes: Mapping[Node, int]) -> Rule:
         return _Padding(node, op, axis)
     if isinstance(op, Concat) and op.axis == axis:
         return _Joining(node, axis, axis)
-    if isinstance(op, WindowOp) and op.input_layout[axis] in "HW":
+    if reads_image(op) and op.input_layout[axis] in "HW":
         return _Windowing(node, op, op.input_layout[axis])
     return Rule(node, axis, _axis_after(node, axis))
 
@@ -226,12 +226,12 @@ def _axis_after(node: Node, axis: int) -> int:
             return axis
         case Transpose():
             return op.perm.index(axis)
+        case Linear(is_dense=True):
+            mixes = axis == last
         case WindowOp():
             letter = op.input_layout[axis]
             mixes = letter == "C" and (bool(op.output_blocks) or not isinstance(op, Pool2D | FloatPool2D))
             axis = op.output_layout.index(letter)
-        case Dense():
-            mixes = axis == last
         case VectorOp():
             reading, writing = op.perms(last + 1)
             mixes, axis = reading[last] == axis, writing.index(reading.index(axis))

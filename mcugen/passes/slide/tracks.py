@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from mcugen.ir import Array, Graph, Node
-from mcugen.ops.window import WindowOp
+from mcugen.ops.window import reads_image
 from mcugen.passes.slide.rules import READS_ALL, NeedsWholeWindowError, Rule, find_rule
 
 
@@ -76,7 +76,7 @@ class Tracks:
     def _why_nothing_repeats(self, rule: Rule, shift: int) -> str:
         node = rule.node
         if rule.length == 1:
-            return READS_ALL if isinstance(node.op, WindowOp) else "it leaves only one row"
+            return READS_ALL if reads_image(node.op) else "it leaves only one row"
         if shift >= rule.length:
             return f"no two runs share any of its {rule.length} rows"
         if any(x in self.fixed and rule.taps(index) is not None for index, x in enumerate(node.inputs)):

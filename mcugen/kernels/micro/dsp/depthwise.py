@@ -21,7 +21,8 @@ from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Requantizer, Sums, word_bytes
 from mcugen.kernels.requantize.high_word import high_word
 from mcugen.kernels.requantize.long_multiply import long_multiply
-from mcugen.ops.linear import Conv2D
+from mcugen.ops.filters import Filters
+from mcugen.ops.linear import Linear
 from mcugen.targets import Target
 
 _MOST_UNROLLED_TAPS = 16
@@ -41,8 +42,8 @@ class _Spec:
         return _LANES * self.g.input.itemsize
 
 
-@kernel(Conv2D)
-def across_channels(op: Conv2D, query: Query) -> Iterator[Candidate]:
+@kernel(Linear)
+def across_channels(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     """Inputs and weights are both int8, or both taken as int16."""
     g, filters, sums = Geometry.of(query), op.filters, Sums.of(op.filters, query.inputs[0].dtype)
     channels, itemsize = g.input.size.c, g.input.itemsize

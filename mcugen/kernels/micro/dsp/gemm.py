@@ -36,7 +36,8 @@ from mcugen.kernels.requantize.interface import sums_fit_a_word
 from mcugen.kernels.requantize.long_multiply import long_multiply
 from mcugen.kernels.requantize.one_shift import with_one_shift
 from mcugen.kernels.requantize.plain import requantize
-from mcugen.ops.linear import Conv2D, Dense
+from mcugen.ops.filters import Filters
+from mcugen.ops.linear import Linear
 
 _BLOCKS = (6, 12, 30)  # the pixels that may share a block of weights, beside one tile
 _LARGEST_PANEL = 8192
@@ -47,8 +48,8 @@ _FEWEST_FILTERS_OF_A_DEPTHWISE = 4  # with fewer, packing a patch costs more tha
 _STRAIGHT_QUADS = 8
 
 
-@kernel(Conv2D, Dense)
-def matrix_multiply(op: Conv2D | Dense, query: Query) -> Iterator[Candidate]:
+@kernel(Linear)
+def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     g, filters = Geometry.of(query), op.filters
     if op.kernel_layout or (
         op.groups > 1 and filters.weights.shape[-1] == 1 and filters.count < op.groups * _FEWEST_FILTERS_OF_A_DEPTHWISE

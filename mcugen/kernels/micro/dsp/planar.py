@@ -24,7 +24,8 @@ from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Requantization, Requantizer, Sums, word_bytes
 from mcugen.kernels.requantize.high_word import high_word
 from mcugen.kernels.requantize.long_multiply import long_multiply
-from mcugen.ops.linear import Conv2D
+from mcugen.ops.filters import Filters
+from mcugen.ops.linear import Linear
 from mcugen.targets import Target
 
 _PLANE_BYTES = 768
@@ -67,8 +68,8 @@ class _Spec:
         return blocks * block(self.block) + 1.3 * block(rest)  # a second block also costs code
 
 
-@kernel(Conv2D)
-def planar(op: Conv2D, query: Query) -> Iterator[Candidate]:
+@kernel(Linear)
+def planar(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     g, filters = Geometry.of(query), op.filters
     if not op.is_depthwise or op.kernel_layout or not g.always_reads:
         return

@@ -28,7 +28,8 @@ from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Requantizer, Sums, word_bytes
 from mcugen.kernels.requantize.high_word import high_word
-from mcugen.ops.linear import Conv2D
+from mcugen.ops.filters import Filters
+from mcugen.ops.linear import Linear
 from mcugen.targets import Target
 
 _WEIGHT_TRANSFORM = ints([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]])
@@ -46,8 +47,8 @@ def _position_bytes(depth: int) -> int:
     return depth // 2 * _PAIR_BYTES + 4 * _TILES * _CHANNELS
 
 
-@kernel(Conv2D)
-def winograd(op: Conv2D, query: Query) -> Iterator[Candidate]:
+@kernel(Linear)
+def winograd(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     g, filters = Geometry.of(query), op.filters
     window, depth, size = g.window, g.input.size.c, g.output.size
     if (window.size, window.stride, window.dilation, op.groups) != ((3, 3), (1, 1), (1, 1), 1) or op.kernel_layout:

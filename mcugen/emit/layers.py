@@ -1,6 +1,6 @@
 """The C definitions behind the steps: constants, routines and layer functions. Equal ones are defined once."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -62,14 +62,15 @@ class Definitions:
     def __init__(self, layers: Sequence[Layer]) -> None:
         self._taken: set[str] = set()
         self.arrays: dict[Hashable, tuple[str, Array]] = {}
+        self._owners: dict[str, int] = {}  # for an array of weights, the layer in whose section it lies
         constants = [(layer, name, values) for layer in layers for name, values in layer.function.constants.items()]
         keys = {id(values): _content(values) for _, _, values in constants}
         names = self._names((keys[id(values)], layer, name) for layer, name, values in constants)
         self._constants: dict[Layer, list[str]] = defaultdict(list)
         for layer, _, values in constants:
-            self._constants[layer].append(
-                self.arrays.setdefault(keys[id(values)], (names[keys[id(values)]], values))[0]
-            )
+            name, _ = self.arrays.setdefault(keys[id(values)], (names[keys[id(values)]], values))
+            self._constants[layer].append(name)
+            self._owners.setdefault(name, layer.index)
 
         calls = [(layer, routine) for layer in layers for routine in layer.function.routines]
         texts = {routine: (Assembly(routine), twin_lines(routine)) for routine in dict.fromkeys(r for _, r in calls)}
@@ -106,8 +107,24 @@ class Definitions:
             names[key] = name
         return names
 
-    def array(self, name: str, values: Array) -> str:
-        return self.arrays.setdefault(_content(values), (name, values))[0]
+    def array(self, name: str, values: Array, owner: Layer | None = None) -> str:
+        name, _ = self.arrays.setdefault(_content(values), (name, values))
+        if owner:
+            self._owners.setdefault(name, owner.index)
+        return name
+
+    def section_of(self, array: str) -> str:
+        """The macro that places it."""
+        return f"MG_LAYER{self._owners[array]}_WEIGHTS" if array in self._owners else "MG_WEIGHTS"
+
+    @property
+    def weight_sizes(self) -> list[tuple[int, int]]:
+        """Each layer that has arrays in its section, and their bytes."""
+        sizes = Counter[int]()
+        for name, values in self.arrays.values():
+            if name in self._owners:
+                sizes[self._owners[name]] += values.nbytes
+        return sorted(sizes.items())
 
     def constants_of(self, layer: Layer) -> list[str]:
         return self._constants[layer]

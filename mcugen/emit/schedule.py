@@ -15,6 +15,8 @@ _OUTPUT_COLUMN = 5  # of a stream's table; the inputs follow
 class Call:
     layer: Layer
     text: str
+    output: str  # the address of what it writes
+    output_size: str
     shift: str | None = None
 
 
@@ -57,7 +59,7 @@ class _CallWriter:
         layer, streamed = step.layer, step.rows is not None
         types = [c_type(layer.node.type.dtype), *(f"const {c_type(x.type.dtype)}" for x in layer.node.inputs)]
         output, *inputs = (
-            self._pointer(element, address, f"band[{column}]" if streamed else None)
+            self._pointer(layer, element, address, f"band[{column}]" if streamed else None)
             for column, (element, address) in enumerate(
                 zip(types, (step.output, *step.inputs), strict=True), _OUTPUT_COLUMN
             )
@@ -66,10 +68,13 @@ class _CallWriter:
             *inputs,
             output,
             *self.definitions.constants_of(layer),
-            *([self._pointer("uint8_t", step.scratch)] if step.scratch else []),
+            *([self._pointer(layer, "uint8_t", step.scratch)] if step.scratch else []),
             *(["band[1]", "band[2]"] if streamed else []),
         ]
-        return Call(layer, f"{self.definitions.function(layer).name}({', '.join(arguments)})", self._shift(steps))
+        text = f"{self.definitions.function(layer).name}({', '.join(arguments)})"
+        rows = layer.candidate.rows
+        size = f"(uint32_t)band[2] * {rows.row_bytes}u" if streamed and rows else f"{layer.node.type.nbytes}u"
+        return Call(layer, text, output, size, self._shift(steps))
 
     def _shift(self, steps: list[Step]) -> str | None:
         shifts = [step.shift for step in steps if step.shift]
@@ -79,9 +84,9 @@ class _CallWriter:
         start = f"memory + {shifts[0].start.offset}"
         return f"{copy}({start}, {start} + band[3], (uint32_t)band[4])"
 
-    def _pointer(self, element: str, address: Address, offset: str | None = None) -> str:
+    def _pointer(self, layer: Layer, element: str, address: Address, offset: str | None = None) -> str:
         if address.space is Space.CONSTANT:
-            array = self.definitions.array(f"tensor{address.index}", self.program.constants[address.index])
+            array = self.definitions.array(f"tensor{address.index}", self.program.constants[address.index], layer)
             base = f"(const uint8_t *){array}"
         else:
             base = {

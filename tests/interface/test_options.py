@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 import pytest
+from support.builder import Builder
+from support.check import tflm
 from support.programs import DIGITS, WARNINGS, classifier, delay_line, run_c, shell
 
 import mcugen
@@ -65,6 +67,56 @@ def test_sections_take_all_code_and_weights(tmp_path, compiler, model):
     shell(f"{compiler} -mcpu=cortex-m4 -O2 -ffunction-sections -fdata-sections {WARNINGS} -c net.c", tmp_path)
     used = re.findall(r"^(\.\S+) +[1-9]", shell("arm-none-eabi-size -A net.o", tmp_path), re.M)
     assert {name for name in used if not name.startswith((".ARM", ".comment", ".llvm"))} == {".itcm", ".qspi"}
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG])
+def test_weights_are_placed_by_layer_or_by_size(tmp_path, compiler):
+    b = Builder()
+    y = b.input((1, 64))
+    for width in (100, 8, 24, 90, 80):
+        y = b.dense(y, width)
+    mcugen.compile(b.finish(y), target="cortex-m4", name="net").write(tmp_path)
+
+    def sections(**macros):
+        (tmp_path / "mcugen_config.h").write_text("".join(f"#define NET_{k} {v}\n" for k, v in macros.items()))
+        shell(f"{compiler} -mcpu=cortex-m4 -O0 {WARNINGS} -Wundef -c net.c", tmp_path)
+        found = re.findall(r" O (\S+)\s+\w+ layer(\d)_", shell("arm-none-eabi-objdump -t net.o", tmp_path))
+        return [section for _, section in sorted({(layer, section) for section, layer in found})]
+
+    large, rest = {"WEIGHTS_SECTION_LARGE": '".qspi"'}, {"WEIGHTS_SECTION": '".rest"'}
+    assert sections(**large) == [".qspi", ".rodata", ".rodata", ".rodata", ".qspi"]
+    placed = sections(**large, **rest, LARGE_WEIGHTS_SIZE="2 * 1024", WEIGHTS_SECTION_LAYER4='".fast"')
+    assert placed == [".qspi", ".rest", ".rest", ".qspi", ".fast"]
+
+
+@pytest.mark.parametrize("options", [{}, {"optimize": "ram"}, {"optimize": "ram", "ports": "external"}])
+def test_a_hook_sees_what_each_step_wrote(tmp_path, options):
+    b = Builder()
+    tensors = [b.input((1, 24, 6, 4), zero_point=5)]
+    for channels in (8, 16, 4):
+        tensors.append(b.conv(tensors[-1], channels))
+    build = mcugen.compile(b.finish(tensors[-1]), target="cortex-m4", name="net", **options)
+    build.write(tmp_path)
+    assert len(build._program.steps) > 3 or not options
+    (tmp_path / "mcugen_config.h").write_text("""
+        void dump(int layer, const void *address, size_t size);
+        #define NET_STEP_WROTE(step, layer, address, size) dump(layer, address, size)
+    """)
+    external = "static net_input0_t x; static net_output0_t y; return net_run_external(&arena, 0, x.values, y.values);"
+    source = f"""
+        #include <stdio.h>
+        #include "net.h"
+        static net_arena_t arena;
+        void dump(int layer, const void *address, size_t size)
+        {{
+            for (size_t i = 0; i < size; i++) printf("%d %d ", layer, ((const int8_t *)address)[i]);
+        }}
+        int main(void) {{ {external if "ports" in options else "return net_run(&arena, NULL);"} }}
+    """
+    layers, values = np.array(run_c(tmp_path, source).split(), int).reshape(-1, 2).T
+    for layer, tensor in enumerate(tensors[1:]):
+        (expected,) = tflm(b.finish(tensor), [[np.zeros(tensors[0].shape, np.int8)]])[0]
+        np.testing.assert_array_equal(values[layers == layer], expected.ravel())
 
 
 def test_hooks_come_from_the_config_header(tmp_path):

@@ -128,7 +128,7 @@ def test_sounds_must_share_a_rate(cli):
     Path("sounds").mkdir()
     for rate in (8000, 16000):
         save_wave(f"sounds/{rate}.wav", np.zeros(3, np.int16), rate)
-    assert "sampled at 8,000 Hz, but" in refusal(cli, echo(dtype="int16", scale=1), "sounds")
+    assert "sampled at 16,000 Hz, but" in refusal(cli, echo(dtype="int16", scale=1), "sounds")
 
 
 @pytest.mark.parametrize("layout", ["NHWC", "NCHW"])

@@ -28,16 +28,18 @@ class Copy:
     offset: int
     size: int
     array: str
+    period: int  # the bytes of the array, which repeats
 
 
 def reset_work(program: Program, definitions: Definitions) -> tuple[list[Fill], list[Copy]]:
-    """Only a state whose first values differ from each other takes room in flash."""
+    """Only a state whose first values differ from each other takes room in flash, and only for one period."""
     fills: list[Fill] = []
     copies = []
     for index, (state, address) in enumerate(zip(program.graph.states, program.states, strict=True)):
         fill = _as_fill(state.initial, address.offset)
         if not state.starts_uniform:
-            copies.append(Copy(address.offset, state.initial.nbytes, definitions.array(f"state{index}", state.initial)))
+            array = definitions.array(f"state{index}", state.pattern)
+            copies.append(Copy(address.offset, state.initial.nbytes, array, state.pattern.nbytes))
         elif fills and (fills[-1].end, fills[-1].dtype, fills[-1].value) == (fill.offset, fill.dtype, fill.value):
             fills[-1] = replace(fills[-1], count=fills[-1].count + fill.count)
         else:

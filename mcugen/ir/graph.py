@@ -1,5 +1,6 @@
 """Nodes and graphs."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -114,6 +115,13 @@ class State:
         """Compares bytes, since -0.0 equals 0.0 and NaN equals nothing."""
         raw = self.initial.tobytes()
         return raw == raw[: self.initial.itemsize] * self.initial.size
+
+    @property
+    def pattern(self) -> Array:
+        """The first elements of `initial`, in whole words, which the others only repeat."""
+        raw = self.initial.tobytes()
+        period = math.lcm((raw + raw).find(raw, 1), self.initial.itemsize, 4)
+        return self.initial.ravel()[: period // self.initial.itemsize]
 
 
 # Rearranges an array of positions as a tensor's elements were rearranged. It gives -1 for one that lost its meaning.

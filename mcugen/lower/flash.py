@@ -43,7 +43,7 @@ def constant_size(program: Program) -> int:
     arrays = [
         *(values for candidate in candidates for values in candidate.constants.values()),
         *(program.constants[index] for index in read),
-        *(state.initial for state in program.graph.states if not state.starts_uniform),
+        *(state.pattern for state in program.graph.states if not state.starts_uniform),
         *map(stream_table, streams(program)),
     ]
     return sum(len(content) for _, content in {(values.dtype, values.tobytes()) for values in arrays})

@@ -7,6 +7,7 @@ from mcugen.ir import Array, Graph, Node, State, row_major_strides
 from mcugen.kernels.loops import Nest
 from mcugen.lower.program import Address, Space
 from mcugen.ops.movement import Concat, Reshape, Slice, Transpose, first_row, joins_on_words
+from mcugen.ops.ring import RingAdvance, RingRead, RingWrite
 
 WORD = 4
 
@@ -80,6 +81,7 @@ class _Assigner:
                 self._compute(node)
         outputs = tuple(self._bind_output(index, port.node) for index, port in enumerate(graph.outputs))
         self._hasten_state_work(outputs)
+        self._turn_rings()
         self._commit(list(zip(graph.states, states, strict=True)))
         self.order[:0] = self.shifts
         places = {node: self.place(node) for node in (*graph.nodes, *self.order)}
@@ -167,6 +169,22 @@ class _Assigner:
             home, _ = self.place(node)
             times[node], written[home] = time, max(time, written.get(home, -1))
         self.order.sort(key=times.__getitem__)
+
+    def _turn_rings(self) -> None:
+        """A ring is written in place after its last read, and its position advances after that."""
+        graph = self.graph
+        for kind in RingWrite, RingAdvance:
+            for state in graph.states:
+                old, update = state.current, state.next
+                if not isinstance(update.op, kind) or update.inputs[0] is not old or graph.is_result(old):
+                    continue
+                if graph.users[update] or graph.results.count(update) > 1:
+                    continue
+                if all(isinstance(reader.op, RingRead | RingWrite | RingAdvance) for reader in graph.users[old]):
+                    last = max(map(self.order.index, graph.users[old]))
+                    self.order.remove(update)
+                    self.order.insert(last, update)
+                    self.inside[update] = self.inside[old]
 
     def _commit(self, states: list[tuple[State, Address]]) -> None:
         """Copy each state's next value into place, as soon as it exists and the old one has been read."""

@@ -122,16 +122,17 @@ def joins_on_words(node: Node) -> bool:
     return all(part.type.nbytes % 4 == 0 for part in node.inputs[:-1])
 
 
+def takes_whole_rows(op: Slice, shape: Shape, axis: int) -> bool:
+    """Whether it keeps all of every other axis."""
+    axes = enumerate(zip(op.step, op.shape, shape, strict=True))
+    return all(each == axis or (count == size and (step == 1 or size == 1)) for each, (step, count, size) in axes)
+
+
 def first_row(node: Node, axis: int) -> int | None:
     """Where the node starts on this axis, if it is a Slice of neighbouring, whole rows."""
-    if not isinstance(op := node.op, Slice):
+    if not isinstance(op := node.op, Slice) or not takes_whole_rows(op, node.inputs[0].type.shape, axis):
         return None
-    axes = enumerate(zip(op.start, op.step, op.shape, node.inputs[0].type.shape, strict=True))
-    is_run = all(
-        (step == 1 or count == 1) and (each == axis or (start, count) == (0, size))
-        for each, (start, step, count, size) in axes
-    )
-    return op.start[axis] if is_run else None
+    return op.start[axis] if op.step[axis] == 1 or op.shape[axis] == 1 else None
 
 
 def keeps_everything(op: Op, shape: Shape) -> bool:

@@ -10,6 +10,7 @@ from mcugen.ops.elementwise import Elementwise
 from mcugen.ops.linear import is_convolution
 from mcugen.ops.matmul import MatMul
 from mcugen.ops.movement import Reshape
+from mcugen.ops.ring import RingAdvance, RingRead, RingWrite
 from mcugen.ops.strided_copy import Access, Block, StridedCopy
 from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import NHWC, reads_image, reorder
@@ -202,7 +203,7 @@ def nodes_of(kind, seed):
         if node.inputs and not isinstance(node.op, Reshape)
     ]
     nodes = [_alone(node.op, *(tensor.type for tensor in node.inputs)) for node in nodes]
-    nodes += [_strided_copy()] * (kind == "other")
+    nodes += [_strided_copy(), *_rings()] * (kind == "other")
     return [variant for node in nodes for variant in (node, *_variants(b, node))]
 
 
@@ -213,6 +214,15 @@ def _alone(op, *types):
 def _strided_copy():
     block = Block((3, 4), Access(0, (4, 1)), Access(0, (1, 3)))
     return _alone(StridedCopy((4, 3), (block,)), TensorType((3, 4), np.dtype(np.int8)))
+
+
+def _rings():
+    for shape, dtype, oldest in ((1, 9, 4), np.int8, 7), ((2, 9, 3), np.int16, 4), ((1, 9, 1), np.int8, 9):
+        ring, new = (Node(Input(TensorType((shape[0], rows, shape[2]), np.dtype(dtype)))) for rows in (9, 3))
+        position = Node(Const(np.array([oldest], np.int32)))
+        for runs in ((0, 9),), ((1, 1), (4, 1), (7, 1)), ((6, 3), (0, 1), (1, 4)):
+            yield Node(RingRead(1, runs), (ring, position))
+        yield from (Node(RingWrite(1), (ring, position, new)), Node(RingAdvance(3, 9), (position,)))
 
 
 def _with_padding(node):

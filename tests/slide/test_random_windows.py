@@ -14,7 +14,7 @@ import mcugen
 from mcugen.api.check import Checked, check_build
 from mcugen.frontend import import_model, read_model
 from mcugen.ir import Evaluator
-from mcugen.passes import DEFAULT_PASSES, PassContext, find_passes, run_passes
+from mcugen.passes import DEFAULT_PASSES, PassContext, find_passes, histories, run_passes
 from mcugen.passes.slide.build import build_graph
 from mcugen.passes.slide.plans import Planner
 from mcugen.passes.slide.tracks import Tracks
@@ -24,6 +24,11 @@ FIRST, LAST = map(int, os.environ.get("MCUGEN_TEST_SEEDS", "0-79").split("-"))
 SEEDS = range(FIRST, LAST + 1)
 TARGETS = ("cortex-m4", "cortex-m55", "cortex-m0plus", "host")
 EARLIER = DEFAULT_PASSES[: DEFAULT_PASSES.index("slide-window")]
+
+
+@pytest.fixture(autouse=True)
+def rings_of_any_size(monkeypatch):
+    monkeypatch.setattr(histories, "_RING_COST", -np.inf)
 
 
 def trial(model):
@@ -50,7 +55,7 @@ def test_any_choice_of_histories_is_exact(seed):
     at_rest = tracks.at_rest(np.full(port.node.type.shape, port.zero, port.node.type.dtype))
     some = frozenset(node for node in tracks.of if model.rng.random() < 0.4)
     for name, plan in ("fullest", planner.fullest()), ("some", planner.plan(some)):
-        evaluator = Evaluator(build_graph(tracks, plan, at_rest))
+        evaluator = Evaluator(histories.PlaceHistories().run(build_graph(tracks, plan, at_rest), None))
         assert_same([evaluator.run(*inputs) for inputs in runs], expected, name)
 
 

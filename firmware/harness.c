@@ -27,7 +27,9 @@ __attribute__((noinline)) void glue_step_begins(void) { step_start = board_ticks
 __attribute__((noinline)) void glue_step_ends(int step)
 {
     write_number(board_ticks() - step_start);
-    if (step >= 0) board_write(output, memory + glue_steps[step].start, glue_steps[step].size);
+    if (step < 0) return;
+    for (uint32_t i = glue_first_written[step]; i < glue_first_written[step + 1]; i++)
+        board_write(output, memory + glue_written[i].start, glue_written[i].size);
 }
 
 /* Writes the ticks of 2 * CALIBRATION_LOOPS instructions and a call, of that call, of no run and of no step. */

@@ -12,7 +12,7 @@ from mcugen.codegen.flow import Block, Branch, Cost, Loop, cost_of, fetch_stalls
 from mcugen.codegen.instructions import Kind
 from mcugen.codegen.routine import Routine
 from mcugen.codegen.spelling import c_type
-from mcugen.ir import INT32, UINT8, Array, DType
+from mcugen.ir import INT32, UINT8, Array, DType, TensorType
 from mcugen.targets import Target
 
 _BYTES_PER_OPERATION = 3.4
@@ -39,19 +39,22 @@ class Band(NamedTuple):
 
 
 class Function:
-    """Its parameters are the inputs, the output, the constants and the scratch that it asks for, and any band."""
+    """Its parameters are the inputs, the outputs, the constants and the scratch that it asks for, and any band."""
 
     def __init__(self, target: Target, inputs: Sequence[DType], output: DType, band: Band | None = None) -> None:
         names = ["input"] if len(inputs) == 1 else [f"input{index}" for index in range(len(inputs))]
         self.target, self.band = target, band
         self.inputs = [Pointer(e.variable(name), dtype) for name, dtype in zip(names, inputs, strict=True)]
-        self.output = Pointer(e.variable("output"), output)
+        parts = TensorType((), output).parts
+        outputs = ["output"] if len(parts) == 1 else [f"output{index}" for index in range(len(parts))]
+        self.outputs = [Pointer(e.variable(name), part.dtype) for name, part in zip(outputs, parts, strict=True)]
+        self.output = self.outputs[0]
         self.constants: dict[str, Array] = {}
         self.scratch_size = 0
         self.can_fail = False
         self._scratch: dict[str, int] = {}
         self._blocks: list[list[Statement | Loop[Statement] | Branch[Statement]]] = [[]]
-        self._names = [{*names, "output", "scratch", "first_row", "row_count"}]
+        self._names = [{*names, *outputs, "scratch", "first_row", "row_count"}]
 
     def constant(self, name: str, values: Array) -> Pointer:
         """It is aligned to a word."""
@@ -267,7 +270,7 @@ class Function:
     def parameters(self) -> dict[str, str]:
         """Each one's type, by name."""
         found = {source.base.text: f"const {c_type(source.dtype)} *" for source in self.inputs}
-        found["output"] = f"{c_type(self.output.dtype)} *"
+        found |= {result.base.text: f"{c_type(result.dtype)} *" for result in self.outputs}
         found |= {name: f"const {c_type(values.dtype)} *" for name, values in self.constants.items()}
         found |= {"scratch": "uint8_t *"} if self.scratch_size else {}
         return found | (dict.fromkeys(("first_row", "row_count"), "int32_t ") if self.band else {})

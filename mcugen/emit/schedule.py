@@ -15,8 +15,7 @@ _OUTPUT_COLUMN = 5  # of a stream's table; the inputs follow
 class Call:
     layer: Layer
     text: str
-    output: str  # the address of what it writes
-    output_size: str
+    written: tuple[tuple[str, str], ...]  # the address and size of each result
     shift: str | None = None
 
 
@@ -57,24 +56,26 @@ class _CallWriter:
         """One call that serves all these steps of a layer."""
         step = steps[0]
         layer, streamed = step.layer, step.rows is not None
-        types = [c_type(layer.node.type.dtype), *(f"const {c_type(x.type.dtype)}" for x in layer.node.inputs)]
-        output, *inputs = (
+        types = [c_type(part.dtype) for part in layer.node.type.parts]
+        types += [f"const {c_type(x.type.dtype)}" for x in layer.node.inputs]
+        tensors = [
             self._pointer(layer, element, address, f"band[{column}]" if streamed else None)
             for column, (element, address) in enumerate(
-                zip(types, (step.output, *step.inputs), strict=True), _OUTPUT_COLUMN
+                zip(types, (*step.outputs, *step.inputs), strict=True), _OUTPUT_COLUMN
             )
-        )
+        ]
         arguments = [
-            *inputs,
-            output,
+            *tensors[len(step.outputs) :],
+            *tensors[: len(step.outputs)],
             *self.definitions.constants_of(layer),
             *([self._pointer(layer, "uint8_t", step.scratch)] if step.scratch else []),
             *(["band[1]", "band[2]"] if streamed else []),
         ]
         text = f"{self.definitions.function(layer).name}({', '.join(arguments)})"
         rows = layer.candidate.rows
-        size = f"(uint32_t)band[2] * {rows.row_bytes}u" if streamed and rows else f"{layer.node.type.nbytes}u"
-        return Call(layer, text, output, size, self._shift(steps))
+        sizes = [f"{part.nbytes}u" for part in layer.node.type.parts]
+        sizes = [f"(uint32_t)band[2] * {rows.row_bytes}u"] if streamed and rows else sizes
+        return Call(layer, text, tuple(zip(tensors, sizes, strict=False)), self._shift(steps))
 
     def _shift(self, steps: list[Step]) -> str | None:
         shifts = [step.shift for step in steps if step.shift]

@@ -3,7 +3,7 @@
 from mcugen.ir.evaluate import Evaluator
 from mcugen.ir.graph import Graph, Holding, Move, Node, Normalization, Origin, Port, Sliding, State
 from mcugen.ir.lineage import inherit, pass_through, start_lineage
-from mcugen.ir.op import Const, Input, Op, ShapeError, require
+from mcugen.ir.op import Const, Input, Op, Result, ShapeError, require
 from mcugen.ir.rewrite import Rule, rebuild, rewrite, with_ends
 from mcugen.ir.types import (
     BOOL,
@@ -19,6 +19,9 @@ from mcugen.ir.types import (
     Shape,
     TensorType,
     limits,
+    parts_of,
+    record,
+    record_type,
     row_major_strides,
 )
 
@@ -44,6 +47,7 @@ __all__ = [
     "Origin",
     "Port",
     "Quant",
+    "Result",
     "Rule",
     "Shape",
     "ShapeError",
@@ -52,8 +56,11 @@ __all__ = [
     "TensorType",
     "inherit",
     "limits",
+    "parts_of",
     "pass_through",
     "rebuild",
+    "record",
+    "record_type",
     "require",
     "rewrite",
     "row_major_strides",

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
-from mcugen.ir.op import Const, Op
-from mcugen.ir.types import FLOAT32, Array, Quant, TensorType
+from mcugen.ir.op import Const, Op, Result
+from mcugen.ir.types import FLOAT32, Array, Quant, TensorType, parts_of
 
 
 @dataclass(frozen=True, order=True)
@@ -47,7 +47,17 @@ class Node:
 
     @property
     def touches_float(self) -> bool:
-        return self.op.computes_in_float or any(tensor.type.dtype == FLOAT32 for tensor in (self, *self.inputs))
+        tensors = (*self.type.parts, *(source.type for source in self.inputs))
+        return self.op.computes_in_float or any(tensor.dtype == FLOAT32 for tensor in tensors)
+
+    @property
+    def results(self) -> tuple["Node", ...]:
+        """A new node for each tensor of a record, and else the node itself."""
+        if not self.type.is_record:
+            return (self,)
+        if self.constant is not None:
+            return tuple(self.derive(Const(part.copy())) for part in parts_of(self.constant))
+        return tuple(self.derive(Result(index), self) for index in range(len(self.type.parts)))
 
     def derive(self, op: Op, *inputs: "Node", absorbing: Iterable["Node"] = ()) -> "Node":
         """A new node that comes from the same TFLite operators as this one and those it absorbs."""

@@ -12,8 +12,9 @@ from mcugen.ir.graph import Graph, Holding, Move, Node
 
 
 def start_lineage(graph: Graph) -> Graph:
-    """Each node that is not a constant holds itself."""
-    return replace(graph, holdings={node: (Holding(node),) for node in graph.nodes if node.constant is None})
+    """Each node that is neither a constant nor a record holds itself."""
+    tensors = (node for node in graph.nodes if node.constant is None and not node.type.is_record)
+    return replace(graph, holdings={node: (Holding(node),) for node in tensors})
 
 
 def inherit(graph: Graph, heirs: Mapping[Node, Node], moves: Mapping[Node, Move]) -> Graph:

@@ -1,4 +1,10 @@
-"""What every operator offers, and the two that have no inputs."""
+"""What every operator offers, and the three that every graph may need.
+
+An operator with several results gives one record of them: `infer` returns `record_type(...)`, and `evaluate` returns
+`record(...)`. Only `Result` nodes read a record, and `Node.results` makes them. So a pass needs to know nothing of
+records. They do not exist in memory either: each result has its own buffer and lifetime, and is one of the kernel's
+`outputs`. Such a kernel offers no bands, and its `overlaps` speak of the first result.
+"""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -10,7 +16,7 @@ from typing import ClassVar
 import numpy as np
 
 from mcugen.errors import ModelError
-from mcugen.ir.types import Array, TensorType
+from mcugen.ir.types import Array, TensorType, parts_of
 
 
 class ShapeError(ModelError):
@@ -24,7 +30,7 @@ def require(condition: bool, problem: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Op(ABC):
-    """A pure function from tensors to one tensor. The fields are its attributes, weights included."""
+    """A pure function from tensors to a tensor or a record. The fields are its attributes, weights included."""
 
     computes_in_float: ClassVar[bool] = False  # even between integer tensors
 
@@ -52,7 +58,7 @@ class Op(ABC):
 
 def _content(value: object) -> Hashable:
     if isinstance(value, np.ndarray):
-        return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).digest()
+        return value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()
     if is_dataclass(value):
         return type(value).__qualname__, *(_content(getattr(value, field.name)) for field in fields(value))
     if isinstance(value, tuple):
@@ -89,3 +95,18 @@ class Const(Op):
 
     def evaluate(self, *inputs: Array) -> Array:
         return self.value
+
+
+@dataclass(frozen=True, eq=False)
+class Result(Op):
+    """One tensor of a record."""
+
+    index: int
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        (source,) = inputs
+        require(source.is_record and 0 <= self.index < len(source.parts), f"{source} has no result {self.index}")
+        return source.parts[self.index]
+
+    def evaluate(self, *inputs: Array) -> Array:
+        return parts_of(inputs[0])[self.index].copy()

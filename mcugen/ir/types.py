@@ -30,7 +30,7 @@ class Quant:
 
 @dataclass(frozen=True)
 class TensorType:
-    """A row-major tensor."""
+    """A row-major tensor, or a record of several."""
 
     shape: Shape
     dtype: DType
@@ -47,8 +47,38 @@ class TensorType:
     def nbytes(self) -> int:
         return self.count * self.dtype.itemsize
 
+    @property
+    def is_record(self) -> bool:
+        return self.dtype.names is not None
+
+    @property
+    def parts(self) -> tuple["TensorType", ...]:
+        """The tensors of a record, and else the tensor itself."""
+        fields = (self.dtype[name] for name in self.dtype.names or ())
+        return tuple(TensorType(field.shape, field.base) for field in fields) or (self,)
+
     def __str__(self) -> str:
+        if self.is_record:
+            return f"({', '.join(map(str, self.parts))})"
         return f"{self.dtype}[{'x'.join(map(str, self.shape))}]"
+
+
+def record_type(*parts: TensorType) -> TensorType:
+    """The type of a node with several results."""
+    return TensorType((), np.dtype([(f"r{index}", part.dtype, part.shape) for index, part in enumerate(parts)]))
+
+
+def record(*parts: Array) -> Array:
+    """The value of a node with several results."""
+    packed = np.empty((), record_type(*(TensorType(part.shape, part.dtype) for part in parts)).dtype)
+    for field, part in zip(parts_of(packed), parts, strict=True):
+        field[...] = part
+    return packed
+
+
+def parts_of(value: Array) -> tuple[Array, ...]:
+    """Views of the tensors of a record, and else the tensor itself."""
+    return tuple(value[name] for name in value.dtype.names or ()) or (value,)
 
 
 def limits(dtype: DType) -> tuple[int, int]:

@@ -53,7 +53,10 @@ def code_size(program: Program) -> int:
     bodies = dict.fromkeys(layer.function for layer in program.layers)
     functions = {tuple(function.lines(lambda routine: routine.summary)): function for function in bodies}.values()
     routines = {(routine.summary, routine.body): routine.size for function in bodies for routine in function.routines}
-    arguments = sum(len(layer.node.inputs) + len(layer.candidate.constants) + 2 for layer in program.layers)
+    arguments = sum(
+        len(layer.node.inputs) + len(layer.node.type.parts) + len(layer.candidate.constants) + 1
+        for layer in program.layers
+    )
     soft_float = not program.target.may_have_fpu and any(layer.node.touches_float for layer in program.layers)
     return (
         _FIXED_CODE

@@ -87,7 +87,9 @@ class Placement:
     def _steps(self, unit: Unit, layers: list[Layer]) -> Iterator[Step]:
         def whole(layer: Layer) -> Step:
             scratch = self._in_arena(self.scratch[unit]) if layer.candidate.scratch else None
-            return Step(layer, tuple(map(self._address, layer.node.inputs)), self._address(layer.node), scratch)
+            output, *further = map(self._address, self.timeline.storage.written(layer.node))
+            inputs = tuple(map(self._address, layer.node.inputs))
+            return Step(layer, inputs, output, scratch, further_outputs=tuple(further))
 
         if not unit.bands:
             yield whole(layers[unit.layers.start])

@@ -68,6 +68,11 @@ class Step:
     scratch: Address | None
     rows: range | None = None
     shift: RowShift | None = None
+    further_outputs: tuple[Address, ...] = ()  # of a layer with several results
+
+    @property
+    def outputs(self) -> tuple[Address, ...]:
+        return self.output, *self.further_outputs
 
 
 @dataclass(frozen=True, eq=False)

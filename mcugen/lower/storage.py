@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from mcugen.ir import Array, Graph, Node, State, row_major_strides
+from mcugen.ir import Array, Graph, Input, Node, Result, State, row_major_strides
 from mcugen.kernels.loops import Nest
 from mcugen.lower.program import Address, Space
 from mcugen.ops.movement import Concat, Reshape, Slice, Transpose, first_row, joins_on_words
@@ -24,6 +24,10 @@ class Storage:
     states: tuple[Address, ...]
     state_size: int
     alignment: int
+    results: dict[Node, tuple[Node, ...]]  # the tensors of each record, unread ones too
+
+    def written(self, node: Node) -> tuple[Node, ...]:
+        return self.results.get(node, (node,))
 
 
 def view_offset(node: Node) -> int | None:
@@ -55,7 +59,8 @@ class _Assigner:
         self.inside: dict[Node, tuple[Home, int]] = {}  # the tensors that lie in another, or outside the arena
         self.shifts: list[Node] = []  # the steps that move a history down in its state, before any other
         self.computed: set[Node] = set()
-        self.alignment = max([WORD, *(node.type.dtype.itemsize for node in graph.nodes)])
+        self.results: dict[Node, tuple[Node, ...]] = {}
+        self.alignment = max([WORD, *(part.dtype.itemsize for node in graph.nodes for part in node.type.parts)])
 
     def run(self) -> Storage:
         graph = self.graph
@@ -77,15 +82,26 @@ class _Assigner:
                 self.inside[node] = home, start + offset
             elif node in shifting:
                 self._join_in_state(node, *shifting[node])
-            elif node.inputs and not self._join_in_place(node):
+            elif isinstance(node.op, Result):
+                self.inside[node] = self.results[node.inputs[0]][node.op.index], 0
+            elif not isinstance(node.op, Input) and not self._join_in_place(node):
                 self._compute(node)
         outputs = tuple(self._bind_output(index, port.node) for index, port in enumerate(graph.outputs))
         self._hasten_state_work(outputs)
         self._turn_rings()
         self._commit(list(zip(graph.states, states, strict=True)))
         self.order[:0] = self.shifts
-        places = {node: self.place(node) for node in (*graph.nodes, *self.order)}
-        return Storage(tuple(self.order), places, outputs, tuple(constants), tuple(states), state_size, self.alignment)
+        places = {node: self.place(node) for node in (*graph.nodes, *self.order, *self.computed)}
+        return Storage(
+            tuple(self.order),
+            places,
+            outputs,
+            tuple(constants),
+            tuple(states),
+            state_size,
+            self.alignment,
+            self.results,
+        )
 
     def place(self, node: Node) -> tuple[Home, int]:
         home: Home = node
@@ -97,8 +113,14 @@ class _Assigner:
 
     def _compute(self, node: Node) -> Node:
         self.order.append(node)
-        self.computed.add(node)
+        if node.type.is_record:
+            self.results[node] = node.results
+            self.inside[node] = self.results[node][0], 0
+        self.computed.update(self.results.get(node, (node,)))
         return node
+
+    def _homes_written(self, node: Node) -> list[Home]:
+        return [self.place(result)[0] for result in self.results.get(node, (node,))]
 
     def _copy(self, node: Node) -> Node:
         return self._compute(node.derive(Slice.whole(node.type.shape), node))
@@ -165,9 +187,9 @@ class _Assigner:
         written: dict[Home, int] = {}
         for time, node in enumerate(self.order):
             if node not in needed:
-                time = max(written.get(self.place(source)[0], -1) for source in node.inputs)
-            home, _ = self.place(node)
-            times[node], written[home] = time, max(time, written.get(home, -1))
+                time = max((written.get(self.place(source)[0], -1) for source in node.inputs), default=-1)
+            times[node] = time
+            written |= {home: max(time, written.get(home, -1)) for home in self._homes_written(node)}
         self.order.sort(key=times.__getitem__)
 
     def _turn_rings(self) -> None:
@@ -194,7 +216,7 @@ class _Assigner:
         last_use: dict[Home, int] = {}
         for time, node in enumerate(self.order):
             homes = (self.place(source)[0] for source in node.inputs if self._in_state(source))
-            last_use |= dict.fromkeys((self.place(node)[0], *homes), time)
+            last_use |= dict.fromkeys((*self._homes_written(node), *homes), time)
         times = {node: float(time) for time, node in enumerate(self.order)}
         for source, (_, address) in zip(sources, changed, strict=True):
             commit = self._copy(source)

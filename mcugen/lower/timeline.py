@@ -48,7 +48,11 @@ class Timeline:
         self.nodes = storage.order
         uses = [
             *((-1, port.node) for port in graph.inputs),
-            *((time, tensor) for time, node in enumerate(self.nodes) for tensor in (*node.inputs, node)),
+            *(
+                (time, tensor)
+                for time, node in enumerate(self.nodes)
+                for tensor in (*node.inputs, *storage.written(node))
+            ),
             *((len(self.nodes), node) for node in storage.outputs),
         ]
         self.spans: dict[Node, tuple[int, int]] = {}

@@ -1,8 +1,8 @@
 """The sources that join a model to firmware/harness.c."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import PurePosixPath
 
 from mcugen.emit.templates import render
@@ -64,6 +64,7 @@ def glue_sources(program: Program, name: str, files: Mapping[str, str], stepped:
         model["marks.h"] = (FIRMWARE / "marks.h").read_bytes()
     memory = _lay_out(program)
     inputs, outputs = len(program.graph.inputs), len(program.graph.outputs)
+    written = [list(_written(step, memory, inputs)) for step in program.steps] if stepped else []
     glue = render(
         "glue.h",
         name=name,
@@ -72,7 +73,8 @@ def glue_sources(program: Program, name: str, files: Mapping[str, str], stepped:
         memory=memory,
         inputs=inputs,
         ports=[*(f"input{index}" for index in range(inputs)), *(f"output{index}" for index in range(outputs))],
-        steps=[_written(step, memory, inputs) for step in program.steps] if stepped else [],
+        written=[span for spans in written for span in spans],
+        first_written=[0, *accumulate(map(len, written))],
     )
     firmware = {path.name: path.read_bytes() for path in sorted(FIRMWARE.iterdir()) if path.is_file()}
     return Sources(
@@ -95,10 +97,11 @@ def _lay_out(program: Program) -> _Memory:
     return _Memory(state.start, arena.start, tuple(block.start for block in external), guarded, size)
 
 
-def _written(step: Step, memory: _Memory, inputs: int) -> range:
-    address = step.output
-    if address.space is Space.OUTPUT:
-        start = memory.ports[inputs + address.index] + address.offset
-    else:
-        start = (memory.state if address.space is Space.STATE else memory.arena) + address.offset
-    return range(start, start + len(output_bytes(step)))
+def _written(step: Step, memory: _Memory, inputs: int) -> Iterator[range]:
+    sizes = [len(output_bytes(step))] if step.rows else [part.nbytes for part in step.layer.node.type.parts]
+    for address, size in zip(step.outputs, sizes, strict=True):
+        if address.space is Space.OUTPUT:
+            start = memory.ports[inputs + address.index] + address.offset
+        else:
+            start = (memory.state if address.space is Space.STATE else memory.arena) + address.offset
+        yield range(start, start + size)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from mcugen.errors import MismatchError
-from mcugen.ir import FLOAT32, Array, Evaluator, Node
+from mcugen.ir import FLOAT32, Array, Evaluator, Node, parts_of
 from mcugen.lower import Layer, Program, Step
 from mcugen.ops.elementwise import Elementwise
 from mcugen.verify.difference import difference
@@ -64,6 +64,11 @@ class StepJudge:
 
 
 def _difference(node: Node, operands: Sequence[Array], actual: Array, expected: Array) -> str | None:
+    if expected.dtype.names:
+        pairs = enumerate(zip(parts_of(actual), parts_of(expected), strict=True))
+        return next(
+            (f"result {i}: {found}" for i, pair in pairs if (found := _difference(node, operands, *pair))), None
+        )
     is_elementwise = isinstance(node.op, Elementwise)
     for operand in operands:
         if operand.dtype == FLOAT32:  # what becomes of NaN depends on the compiler and the processor

@@ -110,6 +110,9 @@ class Tracer:
             for span, content in written:  # a stream skips the rows that nothing reads
                 raw[span.start : span.stop] = np.frombuffer(content, np.uint8)
                 is_written[span.start : span.stop] = True
+            for reader in self._program.graph.users[node] if kind.is_record else ():
+                for tensor in self._held[reader]:
+                    stored[tensor.original].append((tensor, reader.op.evaluate(raw.view(kind.dtype).reshape(()))))
             for tensor in self._held.get(node, ()):
                 positions = np.where(is_written[:: kind.dtype.itemsize].reshape(kind.shape), tensor.positions, -1)
                 result = raw.view(kind.dtype).reshape(kind.shape)

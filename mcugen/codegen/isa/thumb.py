@@ -87,6 +87,10 @@ SHIFT = {
 }
 # The amount is a register's low byte, which must be under 32.
 SHIFT_BY = {how: _binary(how, "{0} = " + _SHIFTS[how].format("{1}", "({2} & 31)") + ";") for how in SHIFT}
+SIGN_EXTEND = {
+    bits: Opcode(text, f"{{0}} = (uint32_t)(int{bits}_t){{1}};", "wr", short=(is_low, text))
+    for bits, text in ((8, "sxtb {0}, {1}"), (16, "sxth {0}, {1}"))
+}
 
 MULTIPLY = Opcode(
     "mul {0}, {1}, {2}", "{0} = {1} * {2};", "wrr", Unit.MULTIPLY, short=(_in_place, "muls {0}, {2}, {0}"), latency=2

@@ -1,7 +1,8 @@
 """The builder for scalar Thumb-2. Numbers may have any size."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import ClassVar
 
 from mcugen.codegen.builder import Builder
 from mcugen.codegen.flow import Block
@@ -15,6 +16,8 @@ _REGISTER_ORDER = (*t.LOW, *t.HIGH)
 
 class Thumb2(Builder):
     INSTRUCTION_SET = t.instruction_set("MG_ASM_THUMB2", _REGISTER_ORDER)
+    GENERAL: ClassVar[tuple[str, ...]] = _REGISTER_ORDER  # the registers that every instruction reaches
+    OFFSETS: ClassVar[range] = t.OFFSETS  # that every load and store reaches
 
     # Moves
 
@@ -38,6 +41,19 @@ class Thumb2(Builder):
         result = self.register(name, value.kind if isinstance(value, Register) else Kind.WORD, among)
         self.move(result, value)
         return result
+
+    @contextmanager
+    def within(self, among: Sequence[str], value: Register | int) -> Iterator[Register]:
+        """The value in one of these registers: its own, or else a copy that lasts as long as the block."""
+        if isinstance(value, Register) and value.home in among:
+            yield value
+        else:
+            yield (copy := self.holding(f"{value.name}_copy" if isinstance(value, Register) else "number", value))
+            self.free(copy)
+
+    def high(self, name: str, kind: Kind = Kind.WORD) -> Register:
+        """For a value that is only moved, added or compared. It leaves the low registers to others while it can."""
+        return self.register(name, kind, (*t.HIGH[::-1], *t.LOW[::-1]))
 
     def spill(self, value: Register, name: str = "") -> Register:
         """Moves a value to a slot, and frees its register."""
@@ -65,6 +81,21 @@ class Thumb2(Builder):
 
     def subtract(self, result: Register, a: Register, b: Register | Derived) -> None:
         self.emit(t.SUBTRACT if a.kind is Kind.WORD else t.SUBTRACT_OFFSET, result, a, b)
+
+    def add_shifted(self, total: Register, value: Register, how: str, amount: int) -> None:
+        """The value may be lost."""
+        self.add(total, total, t.shifted(value, how, amount))
+
+    def subtract_shifted(self, result: Register, a: Register, b: Register, left: int) -> None:
+        self.subtract(result, a, t.shifted(b, "lsl", left))
+
+    def multiply(self, result: Register, a: Register, b: Register | int) -> None:
+        with self.within(self.GENERAL, b) as factor:
+            self.emit(t.MULTIPLY, result, a, factor)
+
+    def multiply_add(self, result: Register, a: Register, b: Register, addend: Register, *, keep: bool = False) -> None:
+        """`a` may be lost, unless it is to be kept."""
+        self.emit(t.MULTIPLY_ADD, result, a, b, addend)
 
     def advance(self, value: Register, amount: int) -> None:
         if amount and not self.fold_step(value, amount):
@@ -101,6 +132,19 @@ class Thumb2(Builder):
     def store_words(self, values: Sequence[Register], pointer: Register, *, in_run: bool = False) -> None:
         self._transfer(t.STORE_WORD, values, pointer, in_run)
 
+    def load_fields(self, values: Mapping[int, Register], bits: int, pointer: Register) -> None:
+        """Loads signed parts of a word, by their ascending first bits, and advances past the word."""
+        if not values or (bits == 8 and self.OFFSETS == t.OFFSETS):
+            self.access_all(t.LOAD_ELEMENT[1], [(value, first // 8) for first, value in values.items()], pointer, 4)
+            return
+        self.load_words([word := values[max(values)]], pointer)
+        for first, value in values.items():
+            if first:
+                self.shift("lsl", value, word, 32 - bits - first)
+                self.shift("asr", value, value, 32 - bits)
+            else:
+                self.emit(t.SIGN_EXTEND[bits], value, word)
+
     def _transfer(self, opcode: Opcode, values: Sequence[Register], pointer: Register, in_run: bool) -> None:
         numbers = [_REGISTER_ORDER.index(value.home) for value in values]
         if len(values) > 1 and numbers == sorted(numbers) and not in_run:
@@ -113,7 +157,7 @@ class Thumb2(Builder):
     def access_all(self, opcode: Opcode, places: Sequence[tuple[Register, int]], pointer: Register, step: int) -> None:
         """Loads or stores each value at its offset, then advances. Offset 0 comes last, where it can take the step."""
         cursor = Cursor(self, pointer)
-        in_reach = all(offset in t.OFFSETS for _, offset in places)
+        in_reach = all(offset in self.OFFSETS for _, offset in places)
         for value, offset in sorted(places, key=lambda place: in_reach and place[1] == 0):
             self.emit(opcode, value, cursor.at(offset))
         cursor.move_to(step)
@@ -155,7 +199,7 @@ class Thumb2(Builder):
         if count == 1:
             yield
             return
-        counter = self.holding(name, count, self.INSTRUCTION_SET.registers[::-1])
+        counter = self.holding(name, count, self.GENERAL[::-1])
         with self.count_down(counter, count, rereads=rereads):
             yield
         self.free(counter)
@@ -175,7 +219,7 @@ class Thumb2(Builder):
     ) -> Iterator[Callable[[], None]]:
         """True for `share` of the runs. Calling what it yields starts the else part."""
         with self.scope():
-            operand = self.holding("bound", b) if isinstance(b, int) and not 0 <= b < 256 else b
+            operand = b if (0 <= b < 256 if isinstance(b, int) else b.home) else self.holding("bound", b)
             control = instruction(t.comparison(relation, signed), (a, operand))
         sides: list[Block[Straight]] = []
         start = self.size
@@ -203,7 +247,7 @@ class Cursor:
 
     def at(self, offset: int) -> Address:
         """`offset` bytes from where the pointer first was."""
-        if offset - self._position not in t.OFFSETS:
+        if offset - self._position not in self._builder.OFFSETS:
             self.move_to(offset)
         return Address(self._pointer, offset - self._position)
 

@@ -9,12 +9,17 @@ never decreases either, so it is the same function if it is right on both sides 
 their ties the other way than negative ones, which takes a second offset.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from mcugen.codegen.instructions import Register
+from mcugen.codegen.isa import thumb1
+from mcugen.codegen.isa.thumb2 import Thumb2
 from mcugen.fixedpoint import INT32_MAX, Ints, ints
 from mcugen.ir import INT8
+from mcugen.kernels.requantize.interface import Requantization, Requantizer, Sums
 from mcugen.ops.rescale import Rescale
 
 FRACTION_BITS = 24
@@ -26,23 +31,54 @@ _LARGEST_SUM = INT32_MAX - 256  # adding a zero point cannot wrap
 
 
 @dataclass(frozen=True)
-class Staircase:
-    """For each channel. Sums below `origin` give the low clamp, and those from `origin + span` on the high one."""
+class Staircase(Requantizer[Thumb2]):
+    """Accumulators start at -origin. Those below 0 give the low clamp, and those from `span` on the high one."""
 
     fine_bits: int
-    origin: Ints
-    span: Ints
-    coarse: Ints
-    fine: Ints
-    offset: Ints  # without the zero point
-    adjustment: Ints | None  # added where adding `offset` carries; None if no result is negative
+    zero_point: int
+    low: int
+    high: int
+
+    @property
+    def has_negatives(self) -> bool:
+        """`adjustment` is then added where adding `offset` carries. Otherwise `offset` holds the zero point too."""
+        return self.low < self.zero_point
+
+    @property
+    def operands(self) -> tuple[str, ...]:
+        return "span", "fine", *(("adjustment", "coarse", "offset") if self.has_negatives else ("offset", "coarse"))
+
+    @property
+    def temporaries(self) -> int:
+        return 1
+
+    def emit(self, b: Thumb2, value: Register, operand: Callable[[str], Register]) -> None:
+        with b.when(value, ">=", operand("span"), 0.02 if self.has_negatives else 0.45) as otherwise:
+            b.shift("lsr", value, value, 31)
+            if (difference := (self.low - self.high) % 256) != 1:
+                b.multiply(value, value, difference)
+            b.add(value, value, self.high)
+            otherwise()
+            with b.scope():
+                b.multiply(part := b.register("part"), value, operand("fine"))
+                b.multiply(value, value, operand("coarse"))
+                b.add_shifted(value, part, "lsr", self.fine_bits)
+            if self.has_negatives:
+                b.emit(thumb1.add_and_adjust(value, operand("offset")), value, operand("offset"), operand("adjustment"))
+            else:
+                b.add(value, value, operand("offset"))
+            b.shift("lsr", value, value, FRACTION_BITS)
+            b.add(value, value, self.zero_point * self.has_negatives)
 
 
-def find_staircase(rescale: Rescale, least: Ints, most: Ints) -> Staircase | None:
-    """A staircase that is exact for each channel's sums from `least` to `most`, if there is one."""
-    if rescale.dtype != INT8 or rescale.shifts.max() > 0 or rescale.low >= rescale.high:
+def staircase(sums: Sums) -> Requantization[Thumb2] | None:
+    """None where some channel has no exact one. Channels with one scale get one staircase."""
+    rescale, least, most = sums.rescale, sums.least, sums.greatest
+    if rescale.wide or rescale.dtype != INT8 or rescale.shifts.max() > 0 or rescale.low >= rescale.high:
         return None
-    if max(-least.min(), most.max(), (most - least).max()) > _LARGEST_SUM:
+    if rescale.is_uniform:
+        rescale, least, most = rescale.channels([0]), least.min(keepdims=True), most.max(keepdims=True)
+    if max(-least.min(), most.max(), (most - least).max()) > _LARGEST_SUM or rescale.multipliers.min() < 0:
         return None
     levels = ints(np.arange(rescale.low + 1, rescale.high + 1) - rescale.zero_point)
     steps = np.clip(_first_sums(rescale, levels), least[:, None], most[:, None] + 1)
@@ -50,10 +86,10 @@ def find_staircase(rescale: Rescale, least: Ints, most: Ints) -> Staircase | Non
     steps -= origin[:, None]
     for fine_bits in _FINE_BITS:
         if (fitted := _fit_channels(rescale, levels, steps, fine_bits)) is not None:
-            coarse, fine, offset, adjustment = fitted
-            return Staircase(
-                fine_bits, origin, steps[:, -1], coarse, fine, offset, adjustment if levels[0] < 1 else None
-            )
+            form, zeros = Staircase(fine_bits, rescale.zero_point, rescale.low, rescale.high), 0 * sums.bias
+            words = dict(zip(("coarse", "fine", "offset", "adjustment"), fitted + zeros, strict=True))
+            words["offset"] += 0 if form.has_negatives else rescale.zero_point << FRACTION_BITS
+            return Requantization(form, words | {"span": steps[:, -1] + zeros}, sums.bias - origin, zeros)
     return None
 
 

@@ -1,0 +1,110 @@
+"""Matrix multiply of one pixel, read in place. No weight is used twice, so it must cost little to unpack.
+
+A word holds the weights of four channels, each plus 128. Sum j collects input * (word >> 8 * j) with no masking: that
+is channel j's sum plus 256 times sum j + 1, which is taken off at the end. Weights of 16 bits go two to a word.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from mcugen.codegen.function import Function
+from mcugen.codegen.instructions import Kind, Register
+from mcugen.codegen.isa.thumb2 import Cursor, Thumb2
+from mcugen.codegen.routine import Routine
+from mcugen.kernels.drivers.gemm import Call, Microkernel, Product
+from mcugen.kernels.drivers.staging import Patches
+from mcugen.kernels.micro.thumb.inputs import Reader, in_reading_order
+from mcugen.kernels.micro.thumb.outputs import Outputs, builder_for
+from mcugen.kernels.query import Query
+from mcugen.kernels.requantize import Requantization, word_bytes
+from mcugen.targets import Target
+
+
+@dataclass(frozen=True)
+class _Multiply:
+    target: Target
+    outputs: Outputs
+    patches: Patches
+    channels: int
+    bits: int  # of a weight
+    channel_step: int
+    unroll: int
+
+
+def lanes(query: Query, product: Product, plan: Requantization[Thumb2], unroll: int) -> Microkernel:
+    outputs, channels, bits = Outputs.of(query, plan), product.channels, 8 * product.filters.weights.itemsize
+    spec = _Multiply(query.target, outputs, product.patches, channels, bits, product.channel_step, unroll)
+    unsigned = in_reading_order(product.patches, product.filters.matrix).astype(np.int64) + (1 << bits - 1)
+    tails, records = np.hstack([word_bytes(plan.starts), outputs.tails(plan)]), []
+    for group in range(0, len(unsigned), channels):
+        for first in range(group, group + channels, 32 // bits):
+            chosen = slice(first, min(first + 32 // bits, group + channels))
+            words = sum(row << bits * lane for lane, row in enumerate(unsigned[chosen]))
+            records += [word_bytes(words).ravel(), tails[chosen].ravel()]
+
+    def multiply(c: Function, call: Call) -> None:
+        c.call(_routine(spec), call.inputs, call.weights, call.output)
+
+    return Microkernel("channels by words", outputs.with_head(plan, np.concatenate(records), product.groups), multiply)
+
+
+@lru_cache(maxsize=1024)
+def _routine(spec: _Multiply) -> Routine:
+    outputs, width, depth = spec.outputs, 32 // spec.bits, math.prod(spec.patches.size)
+    layout = f"Every {width} filters have a word of weights + {1 << spec.bits - 1} for each input, and each its start"
+    summary = f"Multiplies {depth} inputs by {spec.channels} filters. {outputs.describe(layout)}"
+    b = builder_for(spec.target)(spec.target, "multiply", summary)
+    source, weights = b.argument("input", Kind.INPUT), b.argument("weights", Kind.CONSTANT)
+    output = b.spill(b.argument("output", Kind.BUFFER))
+    outputs.skip_head(b, weights)
+    with b.scope():
+        total = b.holding("excess", 0)
+        for terms in Reader(b, [source], spec.patches.dtype.itemsize).pairs(spec.patches, min(spec.unroll, 4)):
+            for (x,) in terms:
+                b.add(total, total, x)
+        b.shift("lsl", total, total, spec.bits - 1)
+        excess = b.spill(total)
+
+    def block(count: int, unroll: int) -> None:
+        sums = _sums(b, spec, source, weights, count, unroll)
+        value, cursor = b.register("value"), Cursor(b, place := b.holding("place", output))
+        for lane, total in enumerate(sums):
+            b.subtract_shifted(value, total, sums[lane + 1], spec.bits) if sums[lane + 1 :] else b.move(value, total)
+            b.free(total)
+            with b.scope():
+                b.load_words([start := b.register("start")], weights)
+                b.add(value, value, start)
+                b.subtract(value, value, b.holding("excess", excess))
+            with outputs.words(b, weights) as words:
+                outputs.requantizer.emit(b, value, words.__getitem__)
+            outputs.store(b, value, cursor, lane * spec.channel_step)
+        if count == width < spec.channels:
+            cursor.move_to(width * spec.channel_step)
+            b.move(output, place)
+
+    blocks, rest = divmod(spec.channels, width)
+    if blocks:
+        with b.sweep(weights, blocks, 4 * depth + width * (4 + outputs.channel_bytes), "weights_end"), b.scope():
+            block(width, spec.unroll)
+    if rest:
+        block(rest, 1 if blocks else spec.unroll)
+    return b.finish()
+
+
+def _sums(b: Thumb2, spec: _Multiply, source: Register, weights: Register, count: int, unroll: int) -> list[Register]:
+    sums = [b.high(f"sum{lane}") for lane in range(count)]
+    for total in sums:
+        b.move(total, 0 if total is sums[0] else sums[0])
+    with b.scope():
+        for terms in Reader(b, [source], spec.patches.dtype.itemsize).pairs(spec.patches, unroll):
+            words, shifted = b.registers("word", len(terms)), b.register("shifted")
+            b.load_words(words, weights, in_run=True)
+            for word, (x,) in zip(words, terms, strict=True):
+                for lane, total in enumerate(sums[1:], 1):
+                    b.shift("lsr", shifted, word, spec.bits * lane)
+                    b.multiply_add(total, shifted, x, total)
+                b.multiply_add(sums[0], word, x, sums[0])
+    return sums

@@ -14,7 +14,7 @@ MG_INLINE int16_t mg_interpolate(const int16_t *table, int32_t value)
 
 //: mg_inverse_sqrt
 /* 1 / sqrt(x) as a multiplier and a shift: five Newton steps with 28 fraction bits. */
-MG_SHARED int32_t mg_inverse_sqrt(uint32_t x, int *shift)
+MG_SHARED int32_t mg_inverse_sqrt(uint32_t x, int32_t *shift)
 {
     int32_t half, root = 0x10000000;
     int pairs;

@@ -1,4 +1,4 @@
-/* What a program on one of QEMU's Cortex-M boards can use: the host's files, a clock and a stack gauge. */
+/* What a program on one of QEMU's boards can use: the host's files, a clock and a stack gauge. */
 #ifndef FIRMWARE_BOARD_H
 #define FIRMWARE_BOARD_H
 
@@ -12,7 +12,11 @@ void board_write(int file, const void *bytes, uint32_t size);
 void board_print(const char *text);
 void board_exit(int status);
 
-/* Starts SysTick, with an interrupt every `period` ticks (2^24 at most). */
+/* Between board.c and the file of each architecture. */
+int board_ask_host(int request, const void *block);
+void board_start_program(void);
+
+/* On a Cortex-M, the clock interrupts every `period` ticks (2^24 at most). */
 void board_start_clock(uint32_t period);
 uint64_t board_ticks(void);
 uint32_t board_interrupts(void);
@@ -27,6 +31,8 @@ static inline __attribute__((always_inline)) volatile uint32_t *board_stack_poin
     volatile uint32_t *top = 0;
 #if defined(__thumb__)
     __asm__ volatile("mov %0, sp" : "=r"(top));
+#elif defined(__riscv)
+    __asm__ volatile("mv %0, sp" : "=r"(top));
 #endif
     return top;
 }

@@ -3,11 +3,11 @@
 from mcugen.cli.group import commands
 from mcugen.errors import ToolMissingError
 from mcugen.report.terminal import print_facts, print_table
-from mcugen.targets import PARTS, TARGETS, Part
-from mcugen.verify.arm import find_linker
+from mcugen.targets import PARTS, TARGETS, TOOLCHAINS, Part, Tool, Toolchain
 from mcugen.verify.cache import cache_folder
+from mcugen.verify.cross import find_linker
 from mcugen.verify.reference import INTERPRETERS
-from mcugen.verify.tools import ARM_CC, TOOLS, Tool, version
+from mcugen.verify.tools import HOST_CC, version
 
 
 @commands.command()
@@ -33,7 +33,10 @@ def _targets_with(part: Part) -> str:
 @commands.command()
 def doctor() -> None:
     """Say which tools were found, and how to install the rest."""
-    missing = [tool.title for tool in TOOLS if not _report(tool)]
+    missing = [] if _report(HOST_CC) else [HOST_CC.title]
+    for toolchain in TOOLCHAINS:
+        lacking = [tool.title for tool in (toolchain.compiler, toolchain.emulator) if not _report(tool, toolchain)]
+        missing += [] if toolchain.is_optional else lacking
     for interpreter in INTERPRETERS:
         print(f"{interpreter.title}, an optional reference for verify")
         found = interpreter.version()
@@ -44,13 +47,20 @@ def doctor() -> None:
         raise ToolMissingError(f"missing: {', '.join(missing)}. `build` and `inspect` work without any of these tools.")
 
 
-def _report(tool: Tool) -> bool:
-    print(f"{tool.title} ({tool.variable} names another)")
+def _users(toolchain: Toolchain) -> str:
+    return " and ".join(
+        name for name, target in TARGETS.items() if target.board and target.board.toolchain == toolchain
+    )
+
+
+def _report(tool: Tool, toolchain: Toolchain | None = None) -> bool:
+    purpose = f", only for running {_users(toolchain)}" if toolchain and toolchain.is_optional else ""
+    print(f"{tool.title}{purpose} ({tool.variable} names another)")
     try:
         path = tool.find()
         print_facts([("Found", path), ("", version(path))])
-        if tool is ARM_CC:
-            find_linker()
+        if toolchain and tool is toolchain.compiler:
+            find_linker(toolchain)
     except ToolMissingError as error:
         print_facts([("Problem", str(error).partition(". ")[0]), *tool.install.items()])
         return False

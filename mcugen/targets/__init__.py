@@ -3,6 +3,20 @@
 from mcugen.targets.cores import TARGETS, Feature, Target, find_target
 from mcugen.targets.parts import PARTS, Flash, Part
 from mcugen.targets.pipelines import Pipeline
-from mcugen.targets.toolchains import Board, Toolchain
+from mcugen.targets.tool import Tool
+from mcugen.targets.toolchains import TOOLCHAINS, Board, Toolchain
 
-__all__ = ["PARTS", "TARGETS", "Board", "Feature", "Flash", "Part", "Pipeline", "Target", "Toolchain", "find_target"]
+__all__ = [
+    "PARTS",
+    "TARGETS",
+    "TOOLCHAINS",
+    "Board",
+    "Feature",
+    "Flash",
+    "Part",
+    "Pipeline",
+    "Target",
+    "Tool",
+    "Toolchain",
+    "find_target",
+]

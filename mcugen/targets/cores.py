@@ -5,8 +5,8 @@ from enum import Flag, auto
 
 from mcugen.errors import UsageError
 from mcugen.targets.parts import PARTS, Part
-from mcugen.targets.pipelines import M0, M4, M7, M55, Pipeline
-from mcugen.targets.toolchains import Board, an505, an547, mps2
+from mcugen.targets.pipelines import M0, M4, M7, M55, SCALAR, Pipeline
+from mcugen.targets.toolchains import Board, an505, an547, mps2, virt
 
 
 class Feature(Flag):
@@ -15,6 +15,7 @@ class Feature(Flag):
     THUMB2 = auto()  # 32-bit instructions, long multiplies and unaligned access
     DSP = auto()
     HELIUM = auto()
+    TUNED_C = auto()  # C that is shaped for a 32-bit core with a fast multiplier
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Target:
     board: Board | None = None
     has_long_multiply: bool = True  # without one, every rescale takes several times the code
     may_have_fpu: bool = True
+    registers: int = 14  # that a C compiler can allocate
     parts: tuple[str, ...] = ("tcm",)  # that --part may name; the first is the default
     chosen_part: str | None = None
 
@@ -45,6 +47,7 @@ _MAINLINE = Feature.THUMB1 | Feature.THUMB2
 _DSP = _MAINLINE | Feature.DSP
 _ON_M3 = "runs on a Cortex-M3 with unaligned access trapped"
 _ON_M33 = "runs on a Cortex-M33 with unaligned access trapped"
+_UNTRAPPED = "unaligned access is not trapped"
 
 TARGETS = {
     target.name: target
@@ -59,6 +62,10 @@ TARGETS = {
         Target("cortex-m33", _DSP, "DSP", M4, an505("cortex-m33", True)),
         Target("cortex-m55", _DSP | Feature.HELIUM, "Helium", M55, an547()),
         Target("cortex-m85", _DSP | Feature.HELIUM, "Helium", M55, an547("compiled for and run on a Cortex-M55")),
+        Target("generic", Feature.TUNED_C, "tuned C for any 32-bit core", SCALAR, virt("runs on an RV32IMC core")),
+        Target(
+            "rv32imc", Feature.TUNED_C, "tuned C for RISC-V", SCALAR, virt(_UNTRAPPED), may_have_fpu=False, registers=28
+        ),
     )
 }
 

@@ -19,3 +19,4 @@ M0 = Pipeline("m0", taken_branch=1, store_cycles=2, save_cycles=3, chains_loads=
 M4 = Pipeline("m4", taken_branch=1)  # the Cortex-M3 and M33 are alike
 M7 = Pipeline("m7", taken_branch=1, save_cycles=1, overlaps=True, dual_issue=True, operation_cycles=0.7)
 M55 = Pipeline("m55", taken_branch=2, save_cycles=1, overlaps=True)
+SCALAR = Pipeline("scalar", taken_branch=1, chains_loads=False)  # small RISC-V and Xtensa cores, roughly

@@ -2,11 +2,21 @@
 
 from dataclasses import dataclass
 
+from mcugen.targets.tool import Tool
+
 
 @dataclass(frozen=True)
 class Toolchain:
-    triple: str  # the prefix of its GCC, and clang's --target
-    library_flags: tuple[str, ...]
+    """A GCC with its C library, and the QEMU that runs what they make. clang may stand in for the compiler alone."""
+
+    compiler: Tool
+    emulator: Tool
+    library: str
+    specs: tuple[str, ...]  # GCC's files that choose that library
+    clang_flags: tuple[str, ...]  # that make clang's objects link with GCC's
+    machine_flags: str  # a pattern for the flags that decide which build of the library fits
+    start_up: str  # the file in firmware/
+    is_optional: bool = False  # `doctor` succeeds without it
 
 
 @dataclass(frozen=True)
@@ -16,15 +26,62 @@ class Board:
     toolchain: Toolchain
     machine: str
     flags: tuple[str, ...]
-    vectors: int
+    vectors: int  # where the core looks after a reset
     rom: int
     rom_size: int
     ram: int
     ram_size: int
     note: str = ""  # how the board differs from the target
+    emulator_options: tuple[str, ...] = ()
 
 
-ARM = Toolchain("arm-none-eabi", ("--specs=nano.specs", "--specs=nosys.specs"))
+_QEMU_ELSEWHERE = {"macOS": "brew install qemu", "Windows": "in MSYS2, pacman -S mingw-w64-ucrt-x86_64-qemu"}
+
+ARM = Toolchain(
+    compiler=Tool(
+        "Arm C compiler",
+        ("arm-none-eabi-gcc",),
+        "MCUGEN_ARM_CC",
+        {
+            "Debian": "apt install gcc-arm-none-eabi libnewlib-arm-none-eabi",
+            "macOS": "brew install --cask gcc-arm-embedded",
+            "Windows": "in MSYS2, pacman -S mingw-w64-ucrt-x86_64-arm-none-eabi-toolchain",
+        },
+    ),
+    emulator=Tool(
+        "QEMU", ("qemu-system-arm",), "MCUGEN_QEMU", {"Debian": "apt install qemu-system-arm", **_QEMU_ELSEWHERE}
+    ),
+    library="newlib-nano",
+    specs=("nano.specs", "nosys.specs"),
+    clang_flags=("--target=arm-none-eabi", "-fshort-enums"),
+    machine_flags=r"-m(cpu=|arch=|fpu=|float-abi=|(no-)?unaligned-access)",
+    start_up="cortex_m.c",
+)
+RISCV = Toolchain(
+    compiler=Tool(
+        "RISC-V C compiler",
+        ("riscv64-unknown-elf-gcc",),
+        "MCUGEN_RISCV_CC",
+        {
+            "Debian": "apt install gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf",
+            "macOS": "any riscv64-unknown-elf GCC that has picolibc",
+            "Windows": "any riscv64-unknown-elf GCC that has picolibc",
+        },
+    ),
+    emulator=Tool(
+        "QEMU for RISC-V",
+        ("qemu-system-riscv32",),
+        "MCUGEN_RISCV_QEMU",
+        {"Debian": "apt install qemu-system-misc", **_QEMU_ELSEWHERE},
+    ),
+    library="picolibc",
+    specs=("picolibc.specs",),
+    clang_flags=("--target=riscv32-unknown-elf",),
+    machine_flags=r"-m(arch|abi)=",
+    start_up="riscv.c",
+    is_optional=True,
+)
+TOOLCHAINS = (ARM, RISCV)
 
 _MIB = 1 << 20
 _CODE_RAM = 4 * _MIB - 0x400  # of an MPS2 board, after the vectors
@@ -47,3 +104,9 @@ def an547(note: str = "") -> Board:
     return Board(
         ARM, "mps3-an547", _arm_flags("cortex-m55", True), 0, 0x60000000, 16 * _MIB, 0x61000000, 16 * _MIB, note
     )
+
+
+def virt(note: str) -> Board:
+    """Its core has more than RV32IMC, so that flags may name the extensions of another chip."""
+    flags, start, size = ("-march=rv32imc", "-mabi=ilp32"), 0x80000000, 16 * _MIB
+    return Board(RISCV, "virt", flags, start, start + 0x100, size - 0x100, start + size, size, note, ("-bios", "none"))

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from mcugen.errors import RunError, ToolMissingError
 from mcugen.resources import FIRMWARE
-from mcugen.targets import Target
-from mcugen.verify.tools import HOST_CC, QEMU, call, compile_c, temporary_folder, version
+from mcugen.targets import Target, Tool
+from mcugen.verify.tools import HOST_CC, call, compile_c, temporary_folder, version
 
 _CORES = {"m0": "Cortex-M0+", "m4": "Cortex-M4", "m55": "Cortex-M55"}  # that the plugin models, by pipeline
 _PLUGIN, _REPORT = "meter.so", "meter.jsonl"
@@ -42,9 +42,9 @@ class Meter:
         if flash := target.part.flash:
             self._settings |= {"core": f"{target.pipeline.name}-flash", "end": target.board.rom + target.board.rom_size}
             self._settings |= {name: int(value) for name, value in asdict(flash).items()}
-        qemu = QEMU.find()
-        self._plugin = _compile_plugin(qemu)
-        self._check_that_it_loads(qemu)
+        emulator = target.board.toolchain.emulator
+        self._plugin = _compile_plugin(emulator.find())
+        self._check_that_it_loads(emulator)
 
     def install(self, folder: Path) -> list[str]:
         """Gives the options for a QEMU that runs in this folder."""
@@ -60,13 +60,13 @@ class Meter:
         (folder / _PLUGIN).write_bytes(self._plugin)
         return ["-plugin", ",".join([f"./{_PLUGIN}", *(f"{name}={value}" for name, value in settings)])]
 
-    def _check_that_it_loads(self, qemu: str) -> None:
+    def _check_that_it_loads(self, emulator: Tool) -> None:
         with temporary_folder() as folder:
             options = self._options(folder, [("probe", "on")])
-            done = call([qemu, "-M", "none", "-display", "none", *options], folder, _PROBE_SECONDS)
+            done = call([emulator.find(), "-M", "none", "-display", "none", *options], folder, _PROBE_SECONDS)
         if done.returncode:
             complaint = done.stderr.strip().partition("\n")[0][:200]
-            advice = f"Set {QEMU.variable} to one that was built with plugins"
+            advice = f"Set {emulator.variable} to one that was built with plugins"
             raise NoMeterError(f"this QEMU cannot load the plugin ({complaint}). {advice}")
 
 

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from mcugen.errors import RunError, UsageError
 from mcugen.ir import Array
 from mcugen.lower import Program
-from mcugen.verify.arm import ArmModel
+from mcugen.verify.cross import CrossModel
 from mcugen.verify.meter import Meter, Timing
 from mcugen.verify.runner import END_MARK, LONGEST_CLOCK_PERIOD, Record, Runner
-from mcugen.verify.tools import QEMU, call, flag_list, temporary_folder, writing_temporary_files
+from mcugen.verify.tools import call, flag_list, temporary_folder, writing_temporary_files
 
 # By the exit statuses of firmware/board.h.
 _FAULTS = {
@@ -37,16 +37,19 @@ class QemuRunner(Runner):
     ) -> None:
         board = program.target.board
         if board is None:
-            raise UsageError(f"the target {program.target.name} has no QEMU board. Choose a Cortex-M target.")
+            raise UsageError(
+                f"the target {program.target.name} has no QEMU board. Choose another; `mcugen targets` lists them."
+            )
         super().__init__(program, name, files, stepped)
         self.instructions = 0
         self._timeout = timeout
         self._meter: Meter | None = None
         self._spans: list[Timing] = []
-        # With -icount, time advances by instructions, so SysTick counts them on any version of QEMU.
-        self._command = [QEMU.find(), "-M", board.machine, "-icount", "shift=7", "-kernel", "../model.elf"]
+        # With -icount, time advances by instructions, so the board's clock counts them on any version of QEMU.
+        self._command = [board.toolchain.emulator.find(), "-M", board.machine, *board.emulator_options]
+        self._command += ["-icount", "shift=7", "-kernel", "../model.elf"]
         self._command += ["-semihosting", "-display", "none", "-monitor", "none", "-serial", "none", "-nic", "none"]
-        self._model = ArmModel(board, self._sources, flag_list(cflags))
+        self._model = CrossModel(board, self._sources, flag_list(cflags))
         with writing_temporary_files():
             (self._folder / "model.elf").write_bytes(self._model.image())
 

@@ -1,47 +1,22 @@
 """Finds and calls the compilers and the emulator."""
 
 import hashlib
-import os
 import re
-import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from mcugen.errors import OutputError, RunError, ToolMissingError, UsageError
+from mcugen.targets import Tool
 from mcugen.verify import cache as code_cache
 
 _COMPILE_SECONDS = 600
 _LONGEST_WAIT = 1_000_000  # the system cannot wait much longer
 # Flags that name no file. With any other, the result could depend on something that the cache's key does not cover.
 _SELF_CONTAINED_FLAG = re.compile(r"-(?:[DUOWmg]|f(?!plugin|profile|auto)|std=|pedantic)[^,/\\]*")
-
-
-@dataclass(frozen=True)
-class Tool:
-    title: str
-    commands: tuple[str, ...]  # the first that is found serves
-    variable: str  # the environment variable that names another
-    install: Mapping[str, str]  # by system
-
-    def find(self) -> str:
-        chosen = os.environ.get(self.variable)
-        if path := self.find_among([chosen] if chosen else self.commands):
-            return path
-        if chosen:
-            raise ToolMissingError(f"{self.variable} names {chosen!r}, which is no program. Correct it or unset it.")
-        system = {"darwin": "macOS", "win32": "Windows"}.get(sys.platform, "Debian")
-        advice = f"Install it ({system}: {self.install[system]}), or set {self.variable} to its path."
-        raise ToolMissingError(f"{self.commands[0]} was not found. {advice}")
-
-    @staticmethod
-    def find_among(commands: Sequence[str]) -> str | None:
-        return next((str(Path(path).absolute()) for path in map(shutil.which, commands) if path), None)
 
 
 HOST_CC = Tool(
@@ -54,27 +29,6 @@ HOST_CC = Tool(
         "Windows": "in MSYS2, pacman -S mingw-w64-ucrt-x86_64-gcc",
     },
 )
-ARM_CC = Tool(
-    "Arm C compiler",
-    ("arm-none-eabi-gcc",),
-    "MCUGEN_ARM_CC",
-    {
-        "Debian": "apt install gcc-arm-none-eabi libnewlib-arm-none-eabi",
-        "macOS": "brew install --cask gcc-arm-embedded",
-        "Windows": "in MSYS2, pacman -S mingw-w64-ucrt-x86_64-arm-none-eabi-toolchain",
-    },
-)
-QEMU = Tool(
-    "QEMU",
-    ("qemu-system-arm",),
-    "MCUGEN_QEMU",
-    {
-        "Debian": "apt install qemu-system-arm",
-        "macOS": "brew install qemu",
-        "Windows": "in MSYS2, pacman -S mingw-w64-ucrt-x86_64-qemu",
-    },
-)
-TOOLS = (HOST_CC, ARM_CC, QEMU)
 
 
 @contextmanager

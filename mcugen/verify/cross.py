@@ -7,39 +7,37 @@ from functools import cache
 from pathlib import Path
 
 from mcugen.errors import RunError, ToolMissingError
-from mcugen.targets import Board
+from mcugen.targets import Board, Toolchain
 from mcugen.verify.glue import Sources
 from mcugen.verify.stack import StaticStack, worst_case_stack
-from mcugen.verify.tools import ARM_CC, call, compile_c, version
+from mcugen.verify.tools import call, compile_c, version
 
-_MACHINE_FLAG = re.compile(r"-m(cpu=|arch=|fpu=|float-abi=|(no-)?unaligned-access)")
 _LINK = ("-nostartfiles", "-Wl,--gc-sections", "model.o", "-lm")
 _SECTION_ALLOCATED, _SECTION_NO_BITS = 2, 8
 
 
-class ArmModel:
+class CrossModel:
     """A model as an object file. Where clang compiles it, GCC still supplies the C library, harness and linker."""
 
     def __init__(self, board: Board, sources: Sources, cflags: Sequence[str]) -> None:
-        self.compiler, self._linker = ARM_CC.find(), find_linker()
+        toolchain = board.toolchain
+        self.compiler, self._linker = toolchain.compiler.find(), find_linker(toolchain)
         self._board, self._sources, self._cflags = board, sources, cflags
+        self._library = tuple(f"--specs={file}" for file in toolchain.specs)
         machine = [*board.flags, "-O2"]
         self.flags = self._link_flags = [*machine, *cflags]
         extra = ["-ffunction-sections", "-fdata-sections"]
-        if self.compiler != self._linker:
-            self._link_flags = [*machine, *filter(_MACHINE_FLAG.match, cflags)]
-            extra += [f"--target={board.toolchain.triple}", "-fshort-enums"]
-            extra += ["-idirafter", _library_headers(self._linker)]
+        if self.compiler == self._linker:
+            extra += self._library
+        else:
+            self._link_flags = [*machine, *(flag for flag in cflags if re.match(toolchain.machine_flags, flag))]
+            extra += [*toolchain.clang_flags, "-idirafter", _library_headers(self._linker, self._library)]
         self._arguments = [*extra, *self.flags, "-c", sources.main]
         self._object = compile_c(self.compiler, self._arguments, sources.model, cflags)
 
     def image(self) -> bytes:
         """With the harness, ready to run."""
-        board = self._board
-        places = {"vectors_base": board.vectors, "rom_base": board.rom, "rom_size": board.rom_size}
-        places |= {"ram_base": board.ram, "ram_size": board.ram_size}
-        symbols = (f"-Wl,--defsym={symbol}={value}" for symbol, value in places.items())
-        return self._link(*symbols, "-T", "link.ld", "board.c", "harness.c")
+        return self._link("board.c", self._board.toolchain.start_up, "harness.c")
 
     def flash_size(self, *functions: str) -> int:
         """The bytes of code and constants that these functions reach, library routines included."""
@@ -59,27 +57,32 @@ class ArmModel:
         return None if function in stack.uncounted else stack
 
     def _link(self, *arguments: str) -> bytes:
-        files, library = {**self._sources.harness, "model.o": self._object}, self._board.toolchain.library_flags
-        return compile_c(self._linker, [*self._link_flags, "-w", *arguments, *library, *_LINK], files, self._cflags)
+        board, files = self._board, {**self._sources.harness, "model.o": self._object}
+        places = {"vectors_base": board.vectors, "rom_base": board.rom, "rom_size": board.rom_size}
+        places |= {"ram_base": board.ram, "ram_size": board.ram_size}
+        symbols = (f"-Wl,--defsym={symbol}={value}" for symbol, value in places.items())
+        command = [*self._link_flags, "-w", *symbols, "-T", "link.ld", *arguments, *self._library, *_LINK]
+        return compile_c(self._linker, command, files, self._cflags)
 
 
-def find_linker() -> str:
-    """The GCC that supplies the C library: the Arm compiler itself, unless that is clang."""
-    compiler = ARM_CC.find()
-    linker = ARM_CC.find_among(ARM_CC.commands) if "clang" in version(compiler) else compiler
+def find_linker(toolchain: Toolchain) -> str:
+    """The GCC that supplies the C library: the toolchain's compiler itself, unless that is clang."""
+    tool = toolchain.compiler
+    compiler = tool.find()
+    linker = tool.find_among(tool.commands) if "clang" in version(compiler) else compiler
     if linker is None:
-        raise ToolMissingError(f"clang needs {ARM_CC.commands[0]} on the PATH, for its C library. See `mcugen doctor`.")
-    if not _has_newlib(linker):
-        raise ToolMissingError(f"{linker} lacks the C library newlib-nano. See `mcugen doctor`.")
+        raise ToolMissingError(f"clang needs {tool.commands[0]} on the PATH, for its C library. See `mcugen doctor`.")
+    if not _has_file(linker, toolchain.specs[0]):
+        raise ToolMissingError(f"{linker} lacks the C library {toolchain.library}. See `mcugen doctor`.")
     return linker
 
 
 @cache
-def _has_newlib(compiler: str) -> bool:
-    return Path(call([compiler, "-print-file-name=nano.specs"], None, 60).stdout.strip()).is_file()
+def _has_file(compiler: str, name: str) -> bool:
+    return Path(call([compiler, f"-print-file-name={name}"], None, 60).stdout.strip()).is_file()
 
 
 @cache
-def _library_headers(compiler: str) -> str:
-    expanded = compile_c(compiler, ["-E", "probe.c"], {"probe.c": b"#include <math.h>\n"}, ()).decode(errors="replace")
-    return str(Path(re.findall(r'"([^"]*math\.h)"', expanded)[0]).parent)
+def _library_headers(compiler: str, library: tuple[str, ...]) -> str:
+    expanded = compile_c(compiler, [*library, "-E", "probe.c"], {"probe.c": b"#include <math.h>\n"}, ())
+    return str(Path(re.findall(r'"([^"]*math\.h)"', expanded.decode(errors="replace"))[0]).parent)

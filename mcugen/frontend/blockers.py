@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mcugen.errors import ModelError
 from mcugen.frontend.call import QUANTIZED
-from mcugen.frontend.model import Operator, Subgraph
+from mcugen.frontend.model import Operator
 from mcugen.frontend.tensors import Blocked
 from mcugen.ir import Origin
 
@@ -25,6 +25,7 @@ _WEIGHTED = {
     "DEPTHWISE_CONV_2D": (0, 1),
     "FULLY_CONNECTED": (0, 1),
     "TRANSPOSE_CONV": (2, 1),
+    "BATCH_MATMUL": (0, 1),
     "SVDF": (0, 1),
     "UNIDIRECTIONAL_SEQUENCE_LSTM": (0, 2),
 }
@@ -69,38 +70,17 @@ def unsupported(operator: Operator) -> str:
     return _ADVICE.get(operator.name, "this operator is not supported. Replace it with those in docs/operators.md.")
 
 
-class QuantizationCheck:
-    """Tells a model that lacks full integer quantization from a quantized one with float islands."""
-
-    def __init__(self, main: Subgraph) -> None:
-        computed = set(main.inputs)
-        for operator in main.operators:
-            if not computed.isdisjoint(operator.inputs):
-                computed.update(operator.outputs)
-        self._is_quantized = any(tensor.type in QUANTIZED and tensor.scales.size for tensor in computed)
-        # All operators that lack quantization get the same words, so that they share one entry of the message.
-        if any(map(_reads_float16, main.operators)):
-            cause = "the model has float16 weights. Leave float16 out of converter.target_spec.supported_types."
-        elif any(_weights_for_float(operator) in ("int4", *QUANTIZED) for operator in main.operators):
-            cause = "the model is hybrid: dynamic-range quantization gave it integer weights and float activations."
-        else:
-            cause = "the model computes in float: it is not quantized."
-        self._problem = f"{cause} {_FULL_INTEGER}"
-
-    def check(self, operator: Operator) -> None:
-        weights = _weights_for_float(operator)
-        if _reads_float16(operator) or weights in ("int4", *QUANTIZED) or (weights and not self._is_quantized):
-            raise Blocked(self._problem)
-
-    def wrong_type(self, kind: str, accepted: Iterable[str]) -> Blocked:
-        if kind == "float32" and not self._is_quantized:
-            return Blocked(self._problem)
-        fix = _FULL_INTEGER if kind == "float32" else "Export it with int8 activations."
-        return Blocked(f"it takes {', '.join(accepted)}, not {kind}. {fix}")
+def refuse_hybrid(operator: Operator) -> None:
+    if _weights_for_float(operator) in ("int4", *QUANTIZED):
+        raise Blocked(
+            "the model is hybrid: dynamic-range quantization gave it integer weights and float activations. "
+            f"{_FULL_INTEGER} Or leave converter.optimizations unset, for a float model."
+        )
 
 
-def _reads_float16(operator: Operator) -> bool:
-    return any(tensor and tensor.type == "float16" for tensor in operator.inputs)
+def wrong_type(kind: str, accepted: Iterable[str]) -> Blocked:
+    fix = _FULL_INTEGER if kind == "float32" else "Export it with int8 or float32 activations."
+    return Blocked(f"it takes {', '.join(accepted)}, not {kind}. {fix}")
 
 
 def _weights_for_float(operator: Operator) -> str | None:

@@ -39,7 +39,6 @@ class _Importer:
 
     def __init__(self, model: Model) -> None:
         self.model, self.main = model, model.subgraphs[0]
-        self.quantization = blockers.QuantizationCheck(self.main)
         self.variables = Variables(model)
         self.context = ImportContext(self.variables, self._run_initializer)
         self.initializers = set(range(1, len(model.subgraphs)))  # those that have not run
@@ -147,9 +146,9 @@ class _Importer:
             raise Blocked(blockers.unsupported(operator))
         for tensor in filter(None, operator.inputs):
             tensors.require_readable(tensor)
-        self.quantization.check(operator)
+        blockers.refuse_hybrid(operator)
         if converter.types and (kind := call.tensor(converter.typed_input).type) not in converter.types:
-            raise self.quantization.wrong_type(kind, converter.types)
+            raise blockers.wrong_type(kind, converter.types)
         return converter
 
     def _apply(self, converter: Converter, call: Call) -> tuple[Node, ...]:

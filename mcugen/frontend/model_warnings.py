@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mcugen.frontend.blockers import places, printable
 from mcugen.frontend.model import Subgraph
-from mcugen.ir import FLOAT32, Graph, Node
+from mcugen.ir import FLOAT32, INT8, INT16, Graph, Node
 from mcugen.ops.convert import Dequantize, Quantize
 from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
 
@@ -13,7 +13,8 @@ _NO_FLOAT_ARITHMETIC = Quantize | Dequantize | Concat | Pad | Reshape | Slice | 
 
 
 def model_warnings(graph: Graph, main: Subgraph, idle_subgraphs: int) -> Iterator[str]:
-    for island in _float_islands(graph):
+    is_quantized = any(node.constant is None and node.type.dtype in (INT8, INT16) for node in graph.nodes)
+    for island in _float_islands(graph) if is_quantized else ():
         where = places(sorted({origin for node in island for origin in node.origins}))
         yield f"float island at {where}: it runs as float C, which is slow without an FPU. Quantize it if you can."
     for index, (port, tensor) in enumerate(zip(graph.inputs, main.inputs, strict=True)):

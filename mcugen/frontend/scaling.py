@@ -61,7 +61,7 @@ def clamp_plain(call: Call, node: Node, bounds: tuple[float, float]) -> Node:
     """An activation's range, applied to numbers that are not quantized."""
     for function, bound in zip(("maximum", "minimum"), bounds, strict=True):
         if np.isfinite(bound):
-            node = call.formula(function, node, bound)
+            node = call.formula(function, bound, node)  # in this order, NaN stays NaN
     return node
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -18,6 +18,8 @@ class FilterBank(ABC):
 
     weights: Array  # output channels first, input channels last
     bias: Array
+
+    order_matters: ClassVar[bool] = False  # to a sum. If so, only `inputs` may move the weights within a filter
 
     def __post_init__(self) -> None:
         require(self.bias.shape == (self.count,), f"{self.bias.size} biases do not match {self.count} channels")
@@ -99,10 +101,21 @@ class Filters(FilterBank):
 
 @dataclass(frozen=True, eq=False)
 class FloatFilters(FilterBank):
-    """Float sums depend on their order: it is that of the weights, and the bias comes last. Then comes the clamp."""
+    """Each product and each sum is rounded. A sum goes by rows, columns and channels; then come bias and clamp."""
 
     low: float
     high: float
+    order: Array | None = None  # in which the input channels are summed, where they no longer lie as in the model
+
+    order_matters: ClassVar[bool] = True
+
+    @property
+    def channel_order(self) -> Array:
+        return np.arange(self.weights.shape[-1]) if self.order is None else self.order
+
+    def inputs(self, chosen: Array) -> Self:
+        order = self.channel_order.argsort()[chosen].argsort(kind="stable")
+        return replace(self, weights=self.weights[..., chosen], order=order if (np.diff(order) < 0).any() else None)
 
     @property
     def dtype(self) -> DType:
@@ -118,6 +131,6 @@ class FloatFilters(FilterBank):
         with np.errstate(all="ignore"):
             for ky, kx, tap in window.slide(image, 0):
                 pixels = tap.reshape(*tap.shape[:3], groups, 1, -1)
-                for channel in range(grouped.shape[-1]):
+                for channel in self.channel_order:
                     sums = sums + pixels[..., channel] * grouped[:, :, ky, kx, channel]
             return np.asarray(np.clip(sums.reshape(*sums.shape[:3], -1) + self.bias, self.low, self.high), FLOAT32)

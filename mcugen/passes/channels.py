@@ -6,7 +6,7 @@ from mcugen.ir import Array, Graph, Node, Op
 from mcugen.ops.elementwise import Elementwise
 from mcugen.ops.linear import Linear, is_dense
 from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose, keeps_everything
-from mcugen.ops.pool import Pool2D
+from mcugen.ops.pool import FloatPool2D, Pool2D
 from mcugen.ops.reduce import Reduce
 from mcugen.ops.resize import ResizeBilinear
 from mcugen.ops.window import WindowOp
@@ -40,7 +40,7 @@ def _treats_channels_apart(node: Node) -> bool:
     match op := node.op:
         case Linear():
             return op.is_depthwise and has_channels_last(op)
-        case Pool2D():
+        case Pool2D() | FloatPool2D():
             return has_channels_last(op)
         case Reduce() | ResizeBilinear():
             return last not in op.axes

@@ -49,6 +49,7 @@ def summary_facts(manifest: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield "RAM", f"{arena + state:,} bytes: arena {arena:,} + state {state:,}"
     yield "Flash", f"about {constants + code:,} bytes: constants {constants:,} (exact) + code {code:,} (estimated)"
     yield "Time", f"about {describe_time(manifest['cycles_estimate'], manifest)} (estimated)"
+    yield from _int8_facts(manifest)
     for side in ("input", "output"):
         for index, port in enumerate(manifest[f"{side}s"]):
             yield f"{side.capitalize()} {index}", describe_port(port)
@@ -62,6 +63,15 @@ def summary_facts(manifest: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Transposes", f"{transposes['model']} in the model, {manifest['runtime_transposes']} at run time"
     for survivor in transposes["survivors"]:
         yield "", f"{', '.join(survivor['from']) or 'added'}: {survivor['reason']}"
+
+
+def _int8_facts(manifest: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Where all weighted layers are float, int8 tensors and weights would take a quarter of the room."""
+    weighted = [layer["output"] for layer in manifest["layers"] if layer["macs"]]
+    if weighted and all(output.startswith("float32") for output in weighted):
+        sizes = manifest["arena_size"] + manifest["state_size"], manifest["constant_size"]
+        ram, flash = (round(size * 3 // 4, 2 - len(str(size * 3 // 4))) for size in sizes)
+        yield "Float", f"an int8 export would save about {ram:,} bytes of RAM and {flash:,} of flash, and run faster"
 
 
 def describe_time(cycles: int, report: Mapping[str, Any], digits: int | None = 3) -> str:

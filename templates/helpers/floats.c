@@ -6,8 +6,15 @@
 /* Keeps the compiler from fusing a product into a sum, which would round differently from core to core. */
 MG_INLINE float mg_rounded(float value)
 {
+#if defined(__GNUC__) && defined(__arm__) && defined(__ARM_FP) && (__ARM_FP & 4)
+    __asm__("" : "+t"(value));
+    return value;
+#elif defined(__GNUC__) && (defined(__SOFTFP__) || (defined(__riscv) && !defined(__riscv_flen) && !defined(__riscv_zfinx)))
+    return value; /* each operation is a call */
+#else
     const volatile float stored = value;
     return stored;
+#endif
 }
 
 //: mg_floor_mod

@@ -159,17 +159,13 @@ def test_stand_ins_cause_no_false_blockers():
     assert len(message.splitlines()) == 3
 
 
-@pytest.mark.parametrize(
-    ("weights", "cause"), [("float32", "not quantized"), ("int8", "hybrid"), ("float16", "float16")]
-)
-def test_models_without_full_quantization_get_the_settings(weights, cause):
+@pytest.mark.parametrize("name", ["FULLY_CONNECTED", "BATCH_MATMUL"])
+def test_hybrid_models_get_the_settings(name):
     b = Builder()
-    w = b.tensor((3, 4), weights, 0.1 if weights == "int8" else None, data=np.ones((3, 4)))
-    inputs = [b.input((1, 4), "float32"), b.dequantize(w) if weights == "float16" else w, None]
-    message = refusal(b.finish(b.op("FULLY_CONNECTED", inputs, b.tensor((1, 3), "float32"), "FullyConnectedOptions")))
-    assert all(words in message for words in (cause, "FULLY_CONNECTED", "representative_dataset", "BUILTINS_INT8"))
+    inputs = [b.input((1, 4), "float32"), b.tensor((4, 4), "int8", 0.1, data=np.ones((4, 4)))]
+    message = refusal(b.finish(b.op(name, inputs, b.tensor((1, 4), "float32"))))
+    assert all(words in message for words in ("hybrid", name, "representative_dataset", "BUILTINS_INT8", "float model"))
     assert len(message.splitlines()) == 3
-    assert ("float16" in message) == (weights == "float16")
 
 
 def changed(layer, position, *arguments, **keywords):

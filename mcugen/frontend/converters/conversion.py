@@ -2,6 +2,7 @@
 
 from mcugen.frontend.call import ANY_TYPE, QUANTIZED, Call, converts
 from mcugen.frontend.scaling import output_rescale
+from mcugen.frontend.tensors import Blocked
 from mcugen.ir import FLOAT32, INT32, Node, require
 from mcugen.ops.convert import Dequantize, Quantize, Requantize
 from mcugen.ops.formula import Cast
@@ -18,8 +19,12 @@ def quantize(call: Call) -> Node:
     return call.elementwise(Requantize(call.quant().zero_point, rescale), source)
 
 
-@converts("DEQUANTIZE", types=QUANTIZED)
+@converts("DEQUANTIZE", types=(*QUANTIZED, "float16"), options="float16 only for constants, which become float32")
 def dequantize(call: Call) -> Node:
+    if (tensor := call.tensor(0)).type == "float16":
+        if tensor.data is None or tensor.is_variable:
+            raise Blocked("its float16 input is not constant. Export the model with float32 activations.")
+        return call.literal(tensor.data, FLOAT32)
     return call.emit(Dequantize(call.quant()), call.input())
 
 

@@ -17,17 +17,18 @@ from mcugen.frontend.filters import (
     require_symmetric,
     sums_are_wide,
 )
-from mcugen.frontend.scaling import fused_clamp, output_rescale
+from mcugen.frontend.scaling import activation_range, clamp_plain, fused_clamp, output_rescale
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.windows import image_size, read_window
 from mcugen.ir import FLOAT32, INT32, Array, Node, require
 from mcugen.ops.convert import Requantize
 from mcugen.ops.filters import FilterBank, Filters
 from mcugen.ops.linear import Linear, dense
-from mcugen.ops.matmul import MatMul
+from mcugen.ops.matmul import FloatMatMul, MatMul
 
 _WEIGHTS, _BIAS = 1, 2
 _MOST_BITS_LOST = 12  # beyond this, two roundings come closer than a short multiplier
+_BY_ROWS = ((0, 1), (1, 0))  # multiplies rows by rows
 _TYPES = (*QUANTIZED, "float32")
 
 
@@ -71,7 +72,7 @@ def depthwise_conv_2d(call: Call) -> Node:
 @converts(
     "FULLY_CONNECTED",
     types=_TYPES,
-    options="per-tensor or per-channel weights, optional bias, fused activation; int8 weights may be computed",
+    options="per-tensor or per-channel weights, optional bias, fused activation; int8 or float weights may be computed",
 )
 def fully_connected(call: Call) -> Node:
     if call.option("WeightsFormat"):
@@ -81,7 +82,7 @@ def fully_connected(call: Call) -> Node:
     depth = matrix.shape[1]
     if not call.option("KeepNumDims"):
         source = call.reshape(source, (source.type.count // depth, depth))
-    if call.output.type == "int8" and call.input(_WEIGHTS).constant is None:
+    if call.output.type in ("int8", "float32") and call.input(_WEIGHTS).constant is None:
         return _with_computed_weights(call, source)
     filters = _filters(call, read_weights(call, _WEIGHTS, 2))
     return call.emit(dense(_rounding_once(filters) if call.output.type == "uint8" else filters), source)
@@ -92,15 +93,25 @@ def _with_computed_weights(call: Call, source: Node) -> Node:
     weights = call.input(_WEIGHTS)
     count, depth = weights.type.shape
     require(source.type.shape[-1:] == (depth,), f"the input {source.type} does not end in {depth} values")
-    rescale = output_rescale(call, channel_multipliers(call, 0, count)[0], fused_clamp(call))
-    product = MatMul((call.quant().zero_point, call.quant(_WEIGHTS).zero_point), rescale, ((0, 1), (1, 0)), (0, 1))
-    rows = call.reshape(source, (source.type.count // depth, depth))
-    if (bias := read_bias(call, _BIAS, count)).any():
-        sums = call.emit(replace(product, rescale=inner_rescale(call, np.ones(1), INT32)), rows, weights)
-        result = call.emit(Requantize(0, rescale), call.formula("add", sums, call.literal(bias, INT32)))
-    else:
-        result = call.emit(product, rows, weights)
+    rows, bias = call.reshape(source, (source.type.count // depth, depth)), read_bias(call, _BIAS, count)
+    result = (_quantized_product if call.is_quantized else _float_product)(call, rows, weights, bias)
     return call.reshape(result, (*source.type.shape[:-1], count))
+
+
+def _float_product(call: Call, rows: Node, weights: Node, bias: Array) -> Node:
+    sums = call.emit(FloatMatMul(perms=_BY_ROWS, output_perm=(0, 1)), rows, weights)
+    biased = call.formula("add", sums, call.literal(bias, FLOAT32)) if bias.any() else sums
+    return clamp_plain(call, biased, activation_range(call))
+
+
+def _quantized_product(call: Call, rows: Node, weights: Node, bias: Array) -> Node:
+    rescale = output_rescale(call, channel_multipliers(call, 0, len(bias))[0], fused_clamp(call))
+    zero_points = call.quant().zero_point, call.quant(_WEIGHTS).zero_point
+    product = MatMul(zero_points, rescale, perms=_BY_ROWS, output_perm=(0, 1))
+    if not bias.any():
+        return call.emit(product, rows, weights)
+    sums = call.emit(replace(product, rescale=inner_rescale(call, np.ones(1), INT32)), rows, weights)
+    return call.emit(Requantize(0, rescale), call.formula("add", sums, call.literal(bias, INT32)))
 
 
 def _rounding_once(filters: FilterBank) -> Filters:

@@ -1,6 +1,7 @@
 """LSTM, unrolled in time so that its weights run on each target's dense kernel."""
 
 import math
+from typing import Any
 
 import numpy as np
 import tflite
@@ -8,11 +9,12 @@ import tflite
 from mcugen.fixedpoint import ints
 from mcugen.frontend.call import Call, converts
 from mcugen.frontend.context import context_of
+from mcugen.frontend.converters.float_lstm import float_gates, float_updates
 from mcugen.frontend.filters import centre_weights, inner_rescale, no_bias, read_bias, read_weights
 from mcugen.frontend.joining import join
 from mcugen.frontend.limits import TIME_STEPS, too_large
 from mcugen.frontend.tensors import Blocked
-from mcugen.ir import INT16, Array, Node, limits, require
+from mcugen.ir import INT16, Array, Node, Op, limits, require
 from mcugen.ops.activation16 import ARGUMENT_ONE, Tanh16
 from mcugen.ops.filters import Filters
 from mcugen.ops.linear import Linear, dense
@@ -27,7 +29,7 @@ _PRODUCT_SCALE = 2.0 ** (-2 * ACTIVATION_FRACTION_BITS)
 
 @converts(
     "UNIDIRECTIONAL_SEQUENCE_LSTM",
-    types=("int8", "int16"),
+    types=("int8", "int16", "float32"),
     options="batch- or time-major, cell clip; no peepholes, projection, layer normalization or CIFG",
 )
 def lstm(call: Call) -> Node:
@@ -38,9 +40,8 @@ def lstm(call: Call) -> Node:
     batch, depth = sequence.type.shape[1 - time_axis], sequence.type.shape[2]
     if sequence.type.shape[time_axis] > TIME_STEPS:
         raise Blocked(too_large("its sequence", TIME_STEPS, "steps"))
-    direct, recurrent = _gates(call, 0, _INPUT_WEIGHTS), _gates(call, _HIDDEN, _RECURRENT_WEIGHTS)
+    direct, recurrent, next_cell, next_hidden = _step(call)
     units = direct.filters.count // 4
-    next_cell, next_hidden = _cell_update(call), _hidden_update(call)
 
     def one_step(size: int) -> tuple[int, int, int]:
         return (1, batch, size) if time_axis == 0 else (batch, 1, size)
@@ -60,6 +61,14 @@ def lstm(call: Call) -> Node:
     return join(call, time_axis, outputs)
 
 
+def _step(call: Call) -> tuple[Linear[Any], Linear[Any], Op, Op]:
+    """The gate sums from the input and from the hidden state, and the next cell and hidden states from those."""
+    if not call.is_quantized:
+        return float_gates(call, _INPUT_WEIGHTS, _BIASES), float_gates(call, _RECURRENT_WEIGHTS), *float_updates(call)
+    gates = _gates(call, 0, _INPUT_WEIGHTS), _gates(call, _HIDDEN, _RECURRENT_WEIGHTS)
+    return *gates, _cell_update(call), _hidden_update(call)
+
+
 def _check_variant(call: Call) -> None:
     extras = [name for name, indices in _EXTRAS.items() if any(map(call.has, indices))]
     extras += ["a coupled input and forget gate (CIFG)"] * (not call.has(_INPUT_WEIGHTS[0]))
@@ -72,8 +81,8 @@ def _check_variant(call: Call) -> None:
     call.same_type(0, _HIDDEN)
     hidden, cell = call.tensor(_HIDDEN), call.tensor(_CELL)
     require(hidden.is_variable and cell.is_variable and hidden is not cell, "its states are not two variables")
-    if cell.type != "int16":
-        raise Blocked(f"its cell state is {cell.type}. Export it with an int16 cell state.")
+    if cell.type != (wanted := "int16" if call.is_quantized else "float32"):
+        raise Blocked(f"its cell state is {cell.type}. Export it with the cell state in {wanted}.")
 
 
 def _gates(call: Call, source: int, indices: range) -> Linear[Filters]:

@@ -7,10 +7,10 @@ import numpy as np
 from mcugen.fixedpoint import ints
 from mcugen.frontend.call import Call, converts
 from mcugen.frontend.scaling import output_rescale
-from mcugen.ir import INT8, INT16, Node, Shape, require
-from mcugen.ops.filters import Filters
-from mcugen.ops.linear import Linear, dense
-from mcugen.ops.matmul import MatMul
+from mcugen.ir import FLOAT32, INT8, INT16, Node, Shape, require
+from mcugen.ops.filters import FilterBank, Filters, FloatFilters
+from mcugen.ops.linear import dense
+from mcugen.ops.matmul import FloatMatMul, MatMul, MatrixProduct
 
 
 def _order(rank: int, transposed: bool) -> Shape:
@@ -19,7 +19,7 @@ def _order(rank: int, transposed: bool) -> Shape:
 
 @converts(
     "BATCH_MATMUL",
-    types=("int8", "int16"),
+    types=("int8", "int16", "float32"),
     options="broadcasting, either side transposed; a constant right side becomes a dense layer",
 )
 def batch_matmul(call: Call) -> Node:
@@ -28,21 +28,29 @@ def batch_matmul(call: Call) -> Node:
         call.same_type(1)
     require(min(call.input(0).type.rank, call.input(1).type.rank) >= 2, "an input is no matrix")
     left, right = call.broadcast(call.input(0), call.input(1))
-    a, b, rank = call.quant(0), call.quant(1), left.type.rank
-    real = a.scale * b.scale / call.output_quant.scale
-    rescale = output_rescale(call, real, wide=call.output_dtype == INT16)
-    perms = _order(rank, call.option("AdjX")), _order(rank, call.option("AdjY"))
-    op = MatMul((a.zero_point, b.zero_point), rescale, perms, _order(rank, False))
-    layer = _as_dense(op, left, right)
-    return call.emit(op, left, right) if layer is None else call.emit(layer, left)
+    op = _product(call, left.type.rank)
+    filters = _as_filters(op, left, right)
+    return call.emit(op, left, right) if filters is None else call.emit(dense(filters), left)
 
 
-def _as_dense(op: MatMul, left: Node, right: Node) -> Linear[Filters] | None:
+def _product(call: Call, rank: int) -> MatrixProduct:
+    perms, plain = (_order(rank, call.option("AdjX")), _order(rank, call.option("AdjY"))), _order(rank, False)
+    if not call.is_quantized:
+        return FloatMatMul(perms=perms, output_perm=plain)
+    a, b = call.quant(0), call.quant(1)
+    rescale = output_rescale(call, a.scale * b.scale / call.output_quant.scale, wide=call.output_dtype == INT16)
+    return MatMul((a.zero_point, b.zero_point), rescale, perms=perms, output_perm=plain)
+
+
+def _as_filters(op: MatrixProduct, left: Node, right: Node) -> FilterBank | None:
     _, shape = op.operand_shapes(left.type, right.type)
     if right.constant is None or math.prod(shape[:-2]) != 1 or op.perms[0] != op.output_perm:
         return None
-    weights = ints(right.constant).transpose(op.perms[1]).reshape(shape[-2:]).T - op.zero_points[1]
+    weights = np.ascontiguousarray(right.constant.transpose(op.perms[1]).reshape(shape[-2:]).T)
+    zeros = np.zeros(len(weights), np.int64)
+    if not isinstance(op, MatMul):
+        return FloatFilters(weights, zeros.astype(FLOAT32), -math.inf, math.inf)
+    weights = ints(weights) - op.zero_points[1]
     if not np.array_equal(weights, weights.astype(INT8)):
         return None
-    zeros = np.zeros(len(weights), np.int64)
-    return dense(Filters(np.ascontiguousarray(weights, INT8), zeros, op.zero_points[0], op.rescale.channels(zeros)))
+    return Filters(weights.astype(INT8), zeros, op.zero_points[0], op.rescale.channels(zeros))

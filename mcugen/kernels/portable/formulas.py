@@ -1,7 +1,10 @@
 """The C of each function in ops/formula.py."""
 
+import math
+
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Expr, Value
+from mcugen.codegen.function import Function
 from mcugen.codegen.spelling import c_type
 from mcugen.ir import FLOAT32, DType
 from mcugen.ops.formula import INEXACT_FUNCTIONS
@@ -79,3 +82,22 @@ def formula(function: str, dtype: DType, *operands: Value) -> Value:
 def rounded(value: Value) -> Expr:
     """Keeps a compiler from fusing a product into a sum."""
     return e.call("mg_rounded", value, operations=3)
+
+
+def float_product(a: Value, b: Value) -> Expr:
+    """As a term of a sum."""
+    return e.call("mg_rounded", e.code("{} * {}", a, b, operations=0, float_operations=2), operations=0)
+
+
+def float_clamp(c: Function, value: Value, low: float, high: float) -> Value:
+    """NaN stays NaN."""
+    sides = [
+        (relation, bound) for relation, bound, end in (("<", low, -math.inf), (">", high, math.inf)) if bound != end
+    ]
+    if not sides:
+        return value
+    result = total = c.let("total", value, FLOAT32)
+    for relation, bound in reversed(sides):
+        form = f"{{0}} {relation} {{1}} ? {{1}} : {{2}}"
+        result = e.code(form, total, e.literal(bound, FLOAT32), result, operations=3, float_operations=1)
+    return result

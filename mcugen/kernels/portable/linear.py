@@ -15,7 +15,7 @@ from mcugen.kernels.drivers.walk import output_blocks
 from mcugen.kernels.drivers.windows import Windows, pixel_by_pixel
 from mcugen.kernels.geometry import Geometry, Image
 from mcugen.kernels.loops import largest_divisor
-from mcugen.kernels.portable.formulas import rounded
+from mcugen.kernels.portable.formulas import float_clamp, float_product, formula
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize.interface import sums_fit_a_word
@@ -48,15 +48,13 @@ class _Integers:
 
 class _Floats:
     def __init__(self, filters: FloatFilters) -> None:
-        self.dtype, self.bias = FLOAT32, filters.bias
-        self.bounds = [e.literal(bound, FLOAT32) for bound in (filters.low, filters.high)]
+        self.filters, self.dtype, self.bias = filters, FLOAT32, filters.bias
 
     def product(self, value: Value, weight: Value) -> Value:
-        return rounded(e.code("{} * {}", value, weight, float_operations=2))
+        return float_product(value, weight)
 
     def finish(self, c: Function, total: Value, bias: Value, channel: Value) -> Value:
-        total = c.let("total", e.code("{} + {}", total, bias, float_operations=1), FLOAT32)
-        return e.code("{0} < {1} ? {1} : {0} > {2} ? {2} : {0}", total, *self.bounds, operations=6, float_operations=2)
+        return float_clamp(c, formula("add", FLOAT32, total, bias), self.filters.low, self.filters.high)
 
 
 @kernel(Linear, filters=FilterBank)
@@ -64,6 +62,8 @@ def direct(op: Linear[Filters] | Linear[FloatFilters], query: Query) -> Iterator
     g, groups, layout = Geometry.of(query), op.groups, op.kernel_layout or "OHWI"
     numbers = _Floats(op.filters) if isinstance(op.filters, FloatFilters) else _Integers(op.filters)
     weights = op.filters.weights.transpose(permutation("OHWI", layout))
+    order = op.filters.order if isinstance(op.filters, FloatFilters) else None
+    order = None if order is None else order.astype(np.uint16 if order.size <= 2**16 else INT32)
     packed = Image.of(TensorType(weights.shape, weights.dtype), layout.replace("O", "N").replace("I", "C"))
     per_group, depth = g.output.size.c // groups, packed.size.c
 
@@ -81,7 +81,8 @@ def direct(op: Linear[Filters] | Linear[FloatFilters], query: Query) -> Iterator
                 row = c.pointer(
                     "filter", table + (first * packed.stride.n + ky * packed.stride.h + kx * packed.stride.w)
                 )
-                with c.loop("i", depth) as i:
+                with c.loop("i", depth) as term:
+                    i = term if order is None else c.let("place", c.constant("order", order)[term])
                     starts = [lane * depth * (per_group == 1 < groups) for lane in range(lanes)]
                     values = {
                         at: c.let("value", source[(at + i) * g.input.stride.c], source.dtype)

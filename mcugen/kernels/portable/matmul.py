@@ -12,10 +12,10 @@ from mcugen.kernels.portable.linear import UINT64
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize.plain import UINT32, requantize
-from mcugen.ops.matmul import MatMul
+from mcugen.ops.matmul import MatMul, MatrixProduct
 
 
-def product_loops(op: MatMul, query: Query) -> tuple[Nest, Axis, Axis]:
+def product_loops(op: MatrixProduct, query: Query) -> tuple[Nest, Axis, Axis]:
     """The rows of all matrices, the columns and the terms of a sum, with strides for left, right and result."""
     shape, depth = op.product_shape(*query.inputs), op.operand_shapes(*query.inputs)[0][-1]
     left, right = (

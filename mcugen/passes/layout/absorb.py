@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mcugen.ir import Graph, Node, Op, Shape
-from mcugen.ops.filters import FilterBank
+from mcugen.ops.filters import FilterBank, FloatFilters
 from mcugen.ops.linear import Linear, dense, is_dense
-from mcugen.ops.matmul import MatMul
+from mcugen.ops.matmul import MatrixProduct
 from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import NHWC, Window, WindowOp
 from mcugen.passes.layout.chains import Chain, ChainWriter, Use, find_uses, rewrite_chains
@@ -29,7 +29,7 @@ class AbsorbTransposes(Pass):
         # Reading by strides is the cheaper, and serves one reader alone, so only the other readers have a say.
         demands: dict[Node, list[Use]] = defaultdict(list)
         for use in uses:
-            reader, writes_freely = use.reader, isinstance(use.chain.source.op, MatMul | VectorOp)
+            reader, writes_freely = use.reader, isinstance(use.chain.source.op, MatrixProduct | VectorOp)
             if writes_freely or not (reader and context.layouts.is_flexible(reader) and _reading(reader.op, use.chain)):
                 demands[use.chain.source].append(use)
 
@@ -63,7 +63,7 @@ def _most_wanted(node: Node, uses: Sequence[Use]) -> Shape | None:
 
 
 def _writing(op: Op, perm: Shape) -> Op:
-    if isinstance(op, MatMul):
+    if isinstance(op, MatrixProduct):
         return replace(op, output_perm=permuted(op.output_perm, perm))
     if isinstance(op, VectorOp):
         return replace(op, output_perm=permuted(op.perms(len(perm))[1], perm))
@@ -80,7 +80,7 @@ def _reading(op: Op, operand: Chain, index: int = 0) -> tuple[Op, Chain] | None:
     order = operand.view.memory_order(operand.source.type.shape)
     if order is None or (plain := operand.transposed(order)) is None:
         return _unshuffled_reading(op, operand) if isinstance(op, Linear) else None
-    if isinstance(op, MatMul):
+    if isinstance(op, MatrixProduct):
         perms = list(op.perms)
         perms[index] = permuted(inverse(order), perms[index])
         return replace(op, perms=(perms[0], perms[1])), plain
@@ -113,7 +113,11 @@ def _unshuffled_reading(op: Linear[FilterBank], operand: Chain) -> tuple[Op, Cha
         return None
     weights = op.filters.weights.reshape(op.filters.count, *window.size, *(loop.size for loop in channels))
     inner = [[3 + index for index, home in enumerate(homes) if home == axis] for axis in (1, 2, 3)]
-    weights = weights.transpose(0, 1, *inner[0], 2, *inner[1], *inner[2])
+    perm = (0, 1, *inner[0], 2, *inner[1], *inner[2])
+    moving = [axis for axis in perm if weights.shape[axis] > 1]
+    if _has_own_order(op.filters) or (op.filters.order_matters and moving != sorted(moving)):
+        return None
+    weights = weights.transpose(perm)
     size, stride, before, after = (
         (down * rows, across * columns) for down, across in (window.size, window.stride, window.before, window.after)
     )
@@ -137,8 +141,15 @@ def _dense_reading(filters: FilterBank, operand: Chain) -> tuple[Op, Chain] | No
     if axes is None or any(len(loops) > 2 for loops in axes):
         return None
     (n, w), (h, c) = ((Loop(1, 0), Loop(1, 0), *loops)[-2:] for loops in axes)
+    if h.size > 1 and _has_own_order(filters):
+        return None
     image = View.of((n.size, h.size, w.size, c.size), (n, h, w, c))
     return _reading(_as_convolution(filters, h.size), replace(operand, view=image))
+
+
+def _has_own_order(filters: FilterBank) -> bool:
+    """An order of input channels, which cannot be spread over a window."""
+    return isinstance(filters, FloatFilters) and filters.order is not None
 
 
 def _as_convolution(filters: FilterBank, rows: int = 1) -> Linear[FilterBank]:

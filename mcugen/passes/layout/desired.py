@@ -7,8 +7,8 @@ from typing import NamedTuple
 from mcugen.errors import UsageError
 from mcugen.ir import Node
 from mcugen.ops.linear import Linear
-from mcugen.ops.matmul import MatMul
-from mcugen.ops.pool import AveragePool2D, MaxPool2D
+from mcugen.ops.matmul import MatrixProduct
+from mcugen.ops.pool import AveragePool2D, FloatPool2D, MaxPool2D
 from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import NCHW, NHWC, WindowOp, reads_image
 
@@ -45,6 +45,8 @@ class DesiredLayouts:
     def of(self, node: Node) -> Layout | None:
         if not self.by_operator or not reads_image(node.op):
             return None
+        if isinstance(node.op, FloatPool2D):
+            return self.by_operator.get(_POOLS[AveragePool2D if node.op.average else MaxPool2D])
         if not isinstance(node.op, Linear):
             return next((self.by_operator.get(key) for kind, key in _POOLS.items() if isinstance(node.op, kind)), None)
         origins = {origin.operator for origin in node.origins}
@@ -52,7 +54,7 @@ class DesiredLayouts:
 
     def is_flexible(self, node: Node) -> bool:
         """Whether the node's kernel may read and write by strides, in whatever order its neighbours have."""
-        return isinstance(node.op, MatMul | VectorOp | WindowOp) and self.of(node) is None
+        return isinstance(node.op, MatrixProduct | VectorOp | WindowOp) and self.of(node) is None
 
 
 def _operator(spelling: object) -> str:

@@ -17,7 +17,7 @@ from mcugen.ops.window import NHWC
 def interleaved_reading(node: Node, order: Array) -> tuple[Linear[FilterBank], Shape] | None:
     """The convolution for an input whose channel i is the old channel order[i], and the shape that it takes."""
     op = node.op
-    if not is_convolution(op) or op.input_layout != NHWC:
+    if not is_convolution(op) or op.input_layout != NHWC or op.filters.order_matters:
         return None
     window, (count, rows, columns, depth) = op.window, op.filters.weights.shape
     groups, places = np.divmod(order, depth)

@@ -132,14 +132,14 @@ class Builder:
         self._flush()
         return tuple(self._blocks.pop())
 
-    def close_loop(self, control: Instruction, trips: float | Register, rereads: bool = False) -> None:
+    def close_loop(self, control: Instruction, trips: float | Register, rereads: bool = False, stride: int = 1) -> None:
         """`control` goes back to the start while its meaning holds. `trips` may be the argument that counts them."""
         is_straight = not self._blocks[-1]
         self._flush(repeats=is_straight)
         is_free = is_straight and control.opcode.unit is Unit.FREE_BRANCH
         leaf = self._control(control, 0 if is_free else control.opcode.cycles + self.target.pipeline.taken_branch)
         count = trips.name if isinstance(trips, Register) else trips
-        self._append(Loop(leaf, self.close_block(), count, rereads))
+        self._append(Loop(leaf, self.close_block(), count, rereads, stride))
         if is_free:  # from its second trip on
             self._append(Straight((), Cost(2 + self.target.pipeline.taken_branch)))
 

@@ -1,5 +1,6 @@
 """Structured control flow, which routines and C functions share, and what it costs on a part."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
@@ -30,6 +31,7 @@ class Loop(Generic[Leaf]):
     body: "Block[Leaf]"
     trips: float | str  # on average, or the name of the argument that counts them
     rereads: bool = False  # each trip reads the same constants
+    stride: int = 1  # how much of `trips` one trip takes
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ def cost_of(block: Block[Leaf], flash: Flash | None, arguments: Mapping[str, flo
         if isinstance(part, Loop):
             cycles, size, fetched, touched = cost_of((*part.body, part.control), flash, arguments)
             trips = arguments[part.trips] if isinstance(part.trips, str) else part.trips
+            trips = trips if part.stride == 1 else math.ceil(trips / part.stride)
             if flash and size > flash.instruction_cache:
                 cycles += fetch_stalls(size, flash) * max(1 - 1 / max(trips, 1), 0)
             is_cached = part.rereads and flash and touched <= flash.data_cache - flash.tag + flash.line

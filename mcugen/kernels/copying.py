@@ -1,9 +1,14 @@
 """Copies and fills of neighbouring elements. They never call memcpy, which makes unaligned accesses in newlib."""
 
+from functools import cache
+
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Pointer, Value
 from mcugen.codegen.function import Function
-from mcugen.targets import Feature
+from mcugen.codegen.instructions import Kind
+from mcugen.codegen.isa.helium import VECTOR_BYTES, Helium, Vectors
+from mcugen.codegen.routine import Routine
+from mcugen.targets import Feature, Target
 
 MOST_INLINE = 8  # loads; a longer run is worth a call
 BARRIER = e.call("MG_BARRIER", operations=0)
@@ -25,6 +30,9 @@ def copy_run(c: Function, to: Pointer, source: Pointer, count: Value, *, aligned
         for index in range(count):
             c.assign(to[index], source[index])
         c.do(BARRIER)
+    elif c.target.has(Feature.HELIUM):
+        with c.when(e.less(0, size), 1):
+            c.call(_vector_copy(c.target, aligned), to, source, size)
     else:
         by_words = aligned or c.target.has(Feature.THUMB2)
         cycles = _CALL_CYCLES + e.typical(size) * (
@@ -35,7 +43,33 @@ def copy_run(c: Function, to: Pointer, source: Pointer, count: Value, *, aligned
 
 
 def fill_words(c: Function, to: Pointer, element: int, itemsize: int, size: Value) -> None:
-    """Repeats a little-endian element over whole words."""
+    """Repeats a little-endian element over whole words, at least one."""
     word = e.word(element % 256**itemsize * (0xFFFFFFFF // (256**itemsize - 1)))
+    if c.target.has(Feature.HELIUM):
+        c.call(_vector_fill(c.target), to, word, size // 4)
+        return
     cycles = _CALL_CYCLES + e.typical(size) / 2
     c.do(e.call("mg_fill_words", to.bytes(writable=True), word, e.word(size // 4), operations=5, cycles=cycles))
+
+
+@cache
+def _vector_copy(target: Target, aligned: bool) -> Routine:
+    b = Helium(target, "copy", "Copies at least one byte. It goes front to back, so `to` may overlap from below.")
+    to, source = Vectors(b, b.argument("to", Kind.BUFFER)), Vectors(b, b.argument("source", Kind.INPUT))
+    unaligned = 0 if aligned else 0.5
+    with b.over_lanes(b.argument("size"), 1):
+        to.store(source.load(b.vector("bytes"), 0, 1, 1, unaligned), 0, 1, 1, unaligned)
+        source.step(VECTOR_BYTES)
+        to.step(VECTOR_BYTES)
+    return b.finish()
+
+
+@cache
+def _vector_fill(target: Target) -> Routine:
+    b = Helium(target, "fill", "Repeats a word, at least once.")
+    to, words = Vectors(b, b.argument("to", Kind.BUFFER)), b.vector("words")
+    b.duplicate(words, b.argument("word"))
+    with b.over_lanes(b.argument("count"), 4):
+        to.store(words)
+        to.step(VECTOR_BYTES)
+    return b.finish()

@@ -5,223 +5,285 @@
 #define MG_ASM_HELIUM 0
 #endif
 
-//: mg_vector_t mg_lane mg_set_lane MG_EACH_LANE
+//: mg_vector_t mg_lane mg_set_lane MG_VECTOR
 /* A Helium vector in plain C. `lane` is the size of a lane in bytes, and `at` the first byte of one. */
-typedef uint8_t mg_vector_t[16];
+typedef struct { uint32_t word[4]; } mg_vector_t;
 
-MG_INLINE int32_t mg_lane(const uint8_t *at, int lane)
+/* Not inlined, since a twin has hundreds of these calls. */
+#define MG_VECTOR MG_SHARED mg_vector_t
+
+MG_INLINE int32_t mg_lane(const mg_vector_t *vector, int at, int lane)
 {
-    if (lane == 1) return (int8_t)*at;
-    return lane == 2 ? (int16_t)mg_load16(at) : (int32_t)(mg_load16(at) | mg_load16(at + 2) << 16);
+    return (int32_t)(vector->word[at >> 2] << (32 - 8 * (lane + (at & 3)))) >> (32 - 8 * lane);
 }
 
-MG_INLINE void mg_set_lane(uint8_t *at, int lane, int64_t value)
+MG_INLINE void mg_set_lane(mg_vector_t *vector, int at, int lane, int64_t value)
 {
-    for (int i = 0; i < lane; i++) {
-        at[i] = (uint8_t)((uint32_t)value >> 8 * i);
-        MG_BARRIER();
-    }
+    const uint32_t mask = 0xffffffffu >> (32 - 8 * lane) << 8 * (at & 3);
+    vector->word[at >> 2] = (vector->word[at >> 2] & ~mask) | ((uint32_t)value << 8 * (at & 3) & mask);
 }
 
-/* Sets each lane of `result` to `expression`, which sees the lanes x and y of the vectors a and b. */
-#define MG_EACH_LANE(result, a, b, lane, expression) \
-    for (int at = 0; at < 16; at += (lane)) { \
-        const int64_t x = mg_lane((a) + at, lane), y = mg_lane((b) + at, lane); \
-        (void)y; \
-        mg_set_lane((result) + at, lane, expression); \
-    }
-
-//: mg_lane_place
-/* Where in memory a lane lies. */
-MG_INLINE uint32_t mg_lane_place(const uint8_t *offsets, int at, int lane, int size)
-{
-    if (!offsets) return (uint32_t)(at / lane * size);
-    return (uint32_t)mg_lane(offsets + at, lane) & 0xffffffffu >> (32 - 8 * lane);
-}
+//: MG_EACH_LANE
+/* Returns a vector of `expression`, which sees the lanes x, y and z of the vectors a, b and c. */
+#define MG_EACH_LANE(c, expression) \
+    mg_vector_t result = a; \
+    for (int at = 0; at < 16; at += lane) { \
+        const int64_t x = mg_lane(&a, at, lane), y = mg_lane(&b, at, lane), z = mg_lane(&c, at, lane); \
+        (void)z; \
+        mg_set_lane(&result, at, lane, expression); \
+    } \
+    return result;
 
 //: MG_REQUIRE_ALIGNED
 /* Helium faults where an element is not aligned to its size. QEMU does not, so tests make the twins do it. */
 #if defined(MCUGEN_TRAP_MISALIGNED)
-#define MG_REQUIRE_ALIGNED(address, size) ((uintptr_t)(address) % (size) ? __builtin_trap() : (void)0)
+#define MG_REQUIRE_ALIGNED(address, size) ((uintptr_t)(address) & (uintptr_t)((size) - 1) ? __builtin_trap() : (void)0)
 #else
 #define MG_REQUIRE_ALIGNED(address, size) ((void)0)
 #endif
 
+//: mg_read_element
+/* Halfwords are elements of a tensor, in the processor's own byte order. Words are packed data. */
+MG_INLINE int32_t mg_read_element(const uint8_t *from, int size)
+{
+    MG_REQUIRE_ALIGNED(from, size);
+    return size == 1 ? (int8_t)*from : size == 2 ? *(const int16_t *)(const void *)from : (int32_t)mg_load32(from);
+}
+
+//: mg_write_element
+MG_INLINE void mg_write_element(uint8_t *to, int size, int32_t value)
+{
+    MG_REQUIRE_ALIGNED(to, size);
+    if (size == 1) *to = (uint8_t)value;
+    else if (size == 2) *(int16_t *)(void *)to = (int16_t)value;
+    else mg_store32(to, (uint32_t)value);
+}
+
+//: mg_lane_offset
+/* Narrow offsets are unsigned, and those of a word wrap round like an address. */
+MG_INLINE int32_t mg_lane_offset(const mg_vector_t *offsets, int at, int lane)
+{
+    return lane == 4 ? mg_lane(offsets, at, 4) : mg_lane(offsets, at, lane) & (((int32_t)1 << 8 * lane) - 1);
+}
+
 //: mg_vload
-/* Only the first `active` bytes of the vector take part. The others become 0. Halfwords in memory are elements of
- * a tensor, in the processor's own byte order. */
-MG_SHARED void mg_vload(mg_vector_t result, const uint8_t *base, const uint8_t *offsets, int lane, int size, int active)
+/* Only the first `count` lanes take part in an access. A load clears the others. */
+MG_VECTOR mg_vload(const uint8_t *from, int lane, int size, uint32_t count)
 {
-    for (int at = 0; at < 16; at += lane) {
-        const uint8_t *const from = at < active ? base + mg_lane_place(offsets, at, lane, size) : 0;
-        MG_REQUIRE_ALIGNED(from, size);
-        mg_set_lane(result + at, lane, !from ? 0 : size == 2 ? *(const int16_t *)(const void *)from : mg_lane(from, size));
+    mg_vector_t result = {{0, 0, 0, 0}};
+    if (lane == 4 && size == 4 && count >= 4) { /* the commonest, which compilers make one move */
+        MG_REQUIRE_ALIGNED(from, 4);
+        for (int i = 0; i < 4; i++) result.word[i] = mg_load32(from + 4 * i);
+        return result;
     }
-}
-
-//: mg_vstore
-MG_SHARED void mg_vstore(const mg_vector_t value, uint8_t *base, const uint8_t *offsets, int lane, int size, int active)
-{
-    for (int at = 0; at < active; at += lane) {
-        uint8_t *const to = base + mg_lane_place(offsets, at, lane, size);
-        MG_REQUIRE_ALIGNED(to, size);
-        if (size == 2) *(int16_t *)(void *)to = (int16_t)mg_lane(value + at, lane);
-        else mg_set_lane(to, size, mg_lane(value + at, lane));
-    }
-}
-
-//: mg_vdup
-MG_SHARED uint8_t *mg_vdup(mg_vector_t result, uint32_t value, int lane)
-{
-    for (int at = 0; at < 16; at += lane) mg_set_lane(result + at, lane, value);
+    for (int at = 0; at < 16 && count; at += lane, from += size, count--)
+        mg_set_lane(&result, at, lane, mg_read_element(from, size));
     return result;
 }
 
-//: MG_SPLAT
-#define MG_SPLAT(value, lane) mg_vdup((mg_vector_t){0}, value, lane)
-
-//: mg_vpack
-MG_SHARED void mg_vpack(mg_vector_t result, uint32_t a, uint32_t b, uint32_t c, uint32_t d)
+//: mg_vstore
+MG_SHARED void mg_vstore(mg_vector_t value, uint8_t *to, int lane, int size, uint32_t count)
 {
-    mg_set_lane(result, 4, a);
-    mg_set_lane(result + 4, 4, b);
-    mg_set_lane(result + 8, 4, c);
-    mg_set_lane(result + 12, 4, d);
+    for (int at = 0; at < 16 && count; at += lane, to += size, count--)
+        mg_write_element(to, size, mg_lane(&value, at, lane));
 }
 
-//: mg_vdot
-MG_SHARED uint32_t mg_vdot(const mg_vector_t a, const mg_vector_t b, int lane)
+//: mg_vgather
+MG_VECTOR mg_vgather(const uint8_t *base, mg_vector_t offsets, int scale, int lane, int size, uint32_t count)
+{
+    mg_vector_t result = {{0, 0, 0, 0}};
+    for (int at = 0; at < 16 && count; at += lane, count--)
+        mg_set_lane(&result, at, lane, mg_read_element(base + scale * mg_lane_offset(&offsets, at, lane), size));
+    return result;
+}
+
+//: mg_vscatter
+MG_SHARED void mg_vscatter(mg_vector_t value, uint8_t *base, mg_vector_t offsets, int scale, int lane, int size, uint32_t count)
+{
+    for (int at = 0; at < 16 && count; at += lane, count--)
+        mg_write_element(base + scale * mg_lane_offset(&offsets, at, lane), size, mg_lane(&value, at, lane));
+}
+
+//: mg_vdup
+MG_INLINE mg_vector_t mg_vdup(uint32_t value, int lane)
+{
+    const uint32_t word = lane == 1 ? (value & 0xff) * 0x01010101u : lane == 2 ? (value & 0xffff) * 0x10001u : value;
+    const mg_vector_t result = {{word, word, word, word}};
+    return result;
+}
+
+//: mg_veven
+MG_INLINE mg_vector_t mg_veven(uint32_t lane0, uint32_t lane2)
+{
+    const mg_vector_t result = {{lane0, 0, lane2, 0}};
+    return result;
+}
+
+//: mg_vodd
+MG_INLINE mg_vector_t mg_vodd(mg_vector_t value, uint32_t lane1, uint32_t lane3)
+{
+    const mg_vector_t result = {{value.word[0], lane1, value.word[2], lane3}};
+    return result;
+}
+
+//: mg_vdot8
+/* The order of the bytes in a word makes no difference here. */
+MG_SHARED uint32_t mg_vdot8(mg_vector_t a, mg_vector_t b)
+{
+    const uint8_t *const x = (const uint8_t *)a.word, *const y = (const uint8_t *)b.word;
+    int32_t sum = 0;
+    for (int at = 0; at < 16; at++) sum += (int32_t)(int8_t)x[at] * (int8_t)y[at];
+    return (uint32_t)sum;
+}
+
+//: mg_vdot16
+MG_SHARED uint32_t mg_vdot16(mg_vector_t a, mg_vector_t b)
 {
     uint32_t sum = 0;
-    for (int at = 0; at < 16; at += lane) sum += (uint32_t)mg_lane(a + at, lane) * (uint32_t)mg_lane(b + at, lane);
+    for (int at = 0; at < 16; at += 2) sum += (uint32_t)(mg_lane(&a, at, 2) * mg_lane(&b, at, 2));
     return sum;
 }
 
-//: mg_saturate32
-MG_INLINE int64_t mg_saturate32(int64_t value)
+//: mg_vdot32
+MG_SHARED uint32_t mg_vdot32(mg_vector_t a, mg_vector_t b)
 {
-    return value < INT32_MIN ? INT32_MIN : value > INT32_MAX ? INT32_MAX : value;
+    return a.word[0] * b.word[0] + a.word[1] * b.word[1] + a.word[2] * b.word[2] + a.word[3] * b.word[3];
+}
+
+//: mg_saturate_lane
+MG_INLINE int64_t mg_saturate_lane(int64_t value, int lane)
+{
+    const int64_t high = 0x7fffffff >> (32 - 8 * lane);
+    return value < -high - 1 ? -high - 1 : value > high ? high : value;
+}
+
+//: mg_vnarrow
+/* Shifts each lane right with ties rounded up, saturates it into its low half, and leaves the high half. */
+MG_VECTOR mg_vnarrow(mg_vector_t value, int right, int lane)
+{
+    for (int at = 0; at < 16; at += lane) {
+        const int64_t rounded = (2 * (int64_t)mg_lane(&value, at, lane) + ((int64_t)1 << right)) >> (right + 1);
+        mg_set_lane(&value, at, lane / 2, mg_saturate_lane(rounded, lane / 2));
+    }
+    return value;
+}
+
+//: mg_vwiden
+MG_VECTOR mg_vwiden(mg_vector_t value)
+{
+    for (int at = 0; at < 16; at += 4) mg_set_lane(&value, at, 4, mg_lane(&value, at, 2));
+    return value;
 }
 
 //: mg_vadd
-MG_SHARED void mg_vadd(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
+MG_VECTOR mg_vadd(mg_vector_t a, mg_vector_t b, int lane)
 {
-    MG_EACH_LANE(result, a, b, lane, x + y)
-}
-
-//: mg_vqadd
-/* For halfword lanes. */
-MG_SHARED void mg_vqadd(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
-{
-    MG_EACH_LANE(result, a, b, lane, mg_clamp((int32_t)(x + y), -32768, 32767))
+    MG_EACH_LANE(a, x + y)
 }
 
 //: mg_vsub
-MG_SHARED void mg_vsub(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
+MG_VECTOR mg_vsub(mg_vector_t a, mg_vector_t b, int lane)
 {
-    MG_EACH_LANE(result, a, b, lane, x - y)
+    MG_EACH_LANE(a, x - y)
 }
 
 //: mg_vmul
-MG_SHARED void mg_vmul(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
+MG_VECTOR mg_vmul(mg_vector_t a, mg_vector_t b, int lane)
 {
-    MG_EACH_LANE(result, a, b, lane, x * y)
-}
-
-//: mg_vmulh
-/* For word lanes: the high word of a * b. */
-MG_SHARED void mg_vmulh(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
-{
-    MG_EACH_LANE(result, a, b, lane, x * y >> 32)
+    MG_EACH_LANE(a, x * y)
 }
 
 //: mg_vmax
-MG_SHARED void mg_vmax(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
+MG_VECTOR mg_vmax(mg_vector_t a, mg_vector_t b, int lane)
 {
-    MG_EACH_LANE(result, a, b, lane, x > y ? x : y)
+    MG_EACH_LANE(a, x > y ? x : y)
 }
 
 //: mg_vmin
-MG_SHARED void mg_vmin(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
+MG_VECTOR mg_vmin(mg_vector_t a, mg_vector_t b, int lane)
 {
-    MG_EACH_LANE(result, a, b, lane, x < y ? x : y)
+    MG_EACH_LANE(a, x < y ? x : y)
+}
+
+//: mg_vqadd
+MG_VECTOR mg_vqadd(mg_vector_t a, mg_vector_t b, int lane)
+{
+    MG_EACH_LANE(a, mg_saturate_lane(x + y, lane))
+}
+
+//: mg_vmulh
+/* The high word of the product. */
+MG_VECTOR mg_vmulh(mg_vector_t a, mg_vector_t b, int lane)
+{
+    MG_EACH_LANE(a, x * y >> 32)
 }
 
 //: mg_vqrdmulh
-/* For word lanes: the high word of 2 * a * b, with ties rounded up. */
-MG_SHARED void mg_vqrdmulh(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
+/* The high word of twice the product, with ties rounded up. */
+MG_VECTOR mg_vqrdmulh(mg_vector_t a, mg_vector_t b, int lane)
 {
-    MG_EACH_LANE(result, a, b, lane, mg_saturate32((x * y + 0x40000000) >> 31))
+    MG_EACH_LANE(a, mg_saturate_lane((x * y + 0x40000000) >> 31, lane))
 }
 
 //: mg_vshl
 /* A negative amount shifts right. */
-MG_SHARED void mg_vshl(mg_vector_t result, const mg_vector_t a, const mg_vector_t b, int lane)
+MG_VECTOR mg_vshl(mg_vector_t a, mg_vector_t b, int lane)
 {
-    MG_EACH_LANE(result, a, b, lane, y < 0 ? x >> -y : (int64_t)((uint64_t)x << y))
+    MG_EACH_LANE(a, y < 0 ? x >> -y : (int64_t)((uint64_t)x << y))
+}
+
+//: mg_vqshl
+MG_VECTOR mg_vqshl(mg_vector_t a, mg_vector_t b, int lane)
+{
+    MG_EACH_LANE(a, mg_saturate_lane(x * ((int64_t)1 << y), lane))
+}
+
+//: mg_vshr
+MG_VECTOR mg_vshr(mg_vector_t a, mg_vector_t b, int lane)
+{
+    MG_EACH_LANE(a, x >> y)
+}
+
+//: mg_vshr_unsigned
+MG_VECTOR mg_vshr_unsigned(mg_vector_t a, mg_vector_t b, int lane)
+{
+    MG_EACH_LANE(a, (uint32_t)x >> y)
+}
+
+//: mg_vrshr
+/* Ties round up. */
+MG_VECTOR mg_vrshr(mg_vector_t a, mg_vector_t b, int lane)
+{
+    MG_EACH_LANE(a, ((x >> (y - 1)) + 1) >> 1)
 }
 
 //: mg_vmla
-MG_SHARED void mg_vmla(mg_vector_t value, const mg_vector_t vector, uint32_t scalar)
+MG_VECTOR mg_vmla(mg_vector_t c, mg_vector_t a, mg_vector_t b, int lane)
 {
-    MG_EACH_LANE(value, value, vector, 4, x + y * (int32_t)scalar)
+    MG_EACH_LANE(c, z + x * y)
 }
 
 //: mg_vmlas
-MG_SHARED void mg_vmlas(mg_vector_t value, const mg_vector_t vector, uint32_t scalar)
+MG_VECTOR mg_vmlas(mg_vector_t c, mg_vector_t a, mg_vector_t b, int lane)
 {
-    MG_EACH_LANE(value, value, vector, 4, x * y + (int32_t)scalar)
+    MG_EACH_LANE(c, z * x + y)
 }
 
 //: mg_vqdmlah
-MG_SHARED void mg_vqdmlah(mg_vector_t value, const mg_vector_t vector, uint32_t scalar)
+MG_VECTOR mg_vqdmlah(mg_vector_t c, mg_vector_t a, mg_vector_t b, int lane)
 {
-    MG_EACH_LANE(value, value, vector, 4, mg_saturate32(x + (y * (int32_t)scalar >> 31)))
+    MG_EACH_LANE(c, mg_saturate_lane(z + (x * y >> 31), lane))
 }
 
 //: mg_vqrdmlash
-MG_SHARED void mg_vqrdmlash(mg_vector_t value, const mg_vector_t vector, uint32_t scalar)
+MG_VECTOR mg_vqrdmlash(mg_vector_t c, mg_vector_t a, mg_vector_t b, int lane)
 {
-    MG_EACH_LANE(value, value, vector, 4, mg_saturate32(((x * y + 0x40000000) >> 31) + (int32_t)scalar))
+    MG_EACH_LANE(c, mg_saturate_lane(((z * x + 0x40000000) >> 31) + y, lane))
 }
 
-//: mg_vleft
-MG_SHARED void mg_vleft(mg_vector_t result, const mg_vector_t value, int amount)
+//: mg_vsli
+/* Shifts a left, over all but the low bits of c. */
+MG_VECTOR mg_vsli(mg_vector_t c, mg_vector_t a, mg_vector_t b, int lane)
 {
-    MG_EACH_LANE(result, value, value, 4, x * ((int64_t)1 << amount))
-}
-
-//: mg_vleft_saturated
-MG_SHARED void mg_vleft_saturated(mg_vector_t result, const mg_vector_t value, int amount)
-{
-    MG_EACH_LANE(result, value, value, 4, mg_saturate32(x * ((int64_t)1 << amount)))
-}
-
-//: mg_vright
-MG_SHARED void mg_vright(mg_vector_t result, const mg_vector_t value, int amount)
-{
-    MG_EACH_LANE(result, value, value, 4, x >> amount)
-}
-
-//: mg_vright_unsigned
-MG_SHARED void mg_vright_unsigned(mg_vector_t result, const mg_vector_t value, int amount)
-{
-    MG_EACH_LANE(result, value, value, 4, (uint32_t)x >> amount)
-}
-
-//: mg_vright_rounded
-MG_SHARED void mg_vright_rounded(mg_vector_t result, const mg_vector_t value, int amount)
-{
-    MG_EACH_LANE(result, value, value, 4, ((x >> (amount - 1)) + 1) >> 1)
-}
-
-//: mg_vnarrow
-/* Saturates each lane into its low half, and leaves the high half. */
-MG_SHARED void mg_vnarrow(mg_vector_t value, int lane, int right)
-{
-    const int32_t high = ((int32_t)1 << (4 * lane - 1)) - 1;
-    for (int at = 0; at < 16; at += lane) {
-        const int64_t rounded = (2 * (int64_t)mg_lane(value + at, lane) + ((int64_t)1 << right)) >> (right + 1);
-        mg_set_lane(value + at, lane / 2, mg_clamp((int32_t)rounded, -high - 1, high));
-    }
+    MG_EACH_LANE(c, (int64_t)((uint64_t)x << y) | (z & (((int64_t)1 << y) - 1)))
 }

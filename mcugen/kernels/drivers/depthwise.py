@@ -22,6 +22,13 @@ class Plane(NamedTuple):
     pitch: int  # bytes in a row, a multiple of 4
     itemsize: int
     lanes: int = 1  # elements in a pixel
+    # Of a plane that goes column by column, in which `pitch` leads to a column's next row. The microkernel then
+    # writes the padding at the sides itself.
+    size: int = 0
+
+
+def slab_height(g: Geometry, most_rows: int) -> int:
+    return math.ceil(g.output.size.h / math.ceil(g.output.size.h / most_rows))
 
 
 class Slab(NamedTuple):
@@ -46,10 +53,10 @@ def slab_by_slab(
 ) -> Candidate:
     """The body must read all of a channel's inputs before it writes that channel. Every window must read something."""
     size, window = g.output.size, g.window
-    height = math.ceil(size.h / math.ceil(size.h / most_rows))
+    height = slab_height(g, most_rows)
 
     def write(c: Function) -> None:
-        walk, scratch = Walk(c, g), c.scratch("plane", g.span(0, height) * plane.pitch)
+        walk, scratch = Walk(c, g), c.scratch("plane", plane.size or g.span(0, height) * plane.pitch)
         typical = e.typical(walk.rows) / math.ceil(e.typical(walk.rows) / height)
         with c.loop("n", size.n) as n, c.loop("y", walk.rows, step=height) as y:
             rows = c.let("rows", e.minimum(walk.rows - y, height), typical=typical)
@@ -59,9 +66,13 @@ def slab_by_slab(
                 first, share = c.let("first", e.maximum(top, 0)), typical / size.h
                 real = e.typical(span) - share * max(g.span(0, size.h) - g.input.size.h, window.before[0])
                 input_rows = c.let("input_rows", e.minimum(top + span, g.input.size.h) - first, typical=real)
-            if g.is_padded:
+            inside = scratch + (first - top) * plane.pitch
+            if plane.size:
+                with c.when(e.less(input_rows, span) if g.clips(0) else 0, min(2 * height / size.h, 1)):
+                    fill_words(c, scratch, padding, plane.itemsize, plane.size)
+            elif g.is_padded:
                 fill_words(c, scratch, padding, plane.itemsize, span * plane.pitch)
-            inside = scratch + ((first - top) * plane.pitch + window.before[1] * plane.itemsize * plane.lanes)
+                inside += window.before[1] * plane.itemsize * plane.lanes
             body(c, Slab(walk.input(n, first, 0), input_rows, walk.output(n, y, 0), rows, scratch, inside))
 
     # A channel's outputs then replace only that channel's inputs.

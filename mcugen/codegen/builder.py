@@ -159,7 +159,7 @@ class Builder:
     def _flush(self, repeats: bool = False) -> None:
         if not self._pending and not self._comment:
             return
-        instructions, core = schedule(self._pending, self.target), core_of(self.target)
+        instructions, core = schedule(self._pending, self.target, repeats), core_of(self.target)
         core.run(instructions[-4:] if repeats else ())
         constants, positions = {}, dict.fromkeys((each.address.base for each in instructions if each.address), 0)
         for each in filter(reads_constants, instructions):

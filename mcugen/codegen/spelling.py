@@ -21,4 +21,4 @@ def c_float(value: float) -> str:
 def c_number(value: float, dtype: DType) -> str:
     if dtype == FLOAT32:
         return c_float(value)
-    return "INT64_MIN" if value == -(2**63) else str(int(value))
+    return "INT64_MIN" if value == -(2**63) else str(int(value)) + "u" * (value >= 2**63)

@@ -44,8 +44,8 @@ _CUSTOM_ADVICE = {
     "FlexTensorList": f"a Flex operator needs TensorFlow itself. This one comes from a loop. {_UNROLL}",
     "Flex": "a Flex operator needs TensorFlow itself. Replace the layer with those in docs/operators.md, and export "
     "without OpsSet.SELECT_TF_OPS.",
-    "Signal": "this is a custom operator of an audio front end. Compute the features in the firmware, and export "
-    "only the network.",
+    "Signal": "this Signal operator is not supported; docs/applications.md lists those that are. Frame, stack or "
+    "delay the audio in the firmware, or with --slide.",
     "TFLite_Detection_PostProcess": "this is a custom operator. Export the model without it, and decode the boxes in "
     "the firmware.",
     "": "a custom operator is not supported. Replace it with those in docs/operators.md, or end the model before it.",

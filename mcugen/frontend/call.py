@@ -148,20 +148,21 @@ class Converter:
     types: tuple[str, ...]  # of the input at `typed_input`
     typed_input: int
     options: str  # for the table of operators in the docs
+    is_custom: bool = False
 
 
 CONVERTERS: dict[str, Converter] = {}
 
 QUANTIZED = ("int8", "uint8", "int16")
 PLAIN = ("int32", "int64", "float32")
-ANY_TYPE = (*QUANTIZED, *PLAIN, "bool")
+ANY_TYPE = (*QUANTIZED, *PLAIN, "uint32", "uint64", "bool")
 
 
 def converts(
-    *names: str, types: tuple[str, ...] = ("int8",), typed_input: int = 0, options: str = ""
+    *names: str, types: tuple[str, ...] = ("int8",), typed_input: int = 0, options: str = "", custom: bool = False
 ) -> Callable[[Convert], Convert]:
     def register(convert: Convert) -> Convert:
-        CONVERTERS.update(dict.fromkeys(names, Converter(convert, types, typed_input, options)))
+        CONVERTERS.update(dict.fromkeys(names, Converter(convert, types, typed_input, options, custom)))
         return convert
 
     return register

@@ -11,7 +11,7 @@ from mcugen.frontend.blockers import Blocker
 from mcugen.frontend.call import CONVERTERS, Call, Converter
 from mcugen.frontend.context import ContextCall, ImportContext
 from mcugen.frontend.departures import Departure, departure_warnings, find_departures
-from mcugen.frontend.model import DECODE, Model, Operator, Tensor
+from mcugen.frontend.model import Model, Operator, Tensor
 from mcugen.frontend.model_warnings import model_warnings
 from mcugen.frontend.per_channel import weight_converter
 from mcugen.frontend.tensors import Blocked
@@ -142,7 +142,7 @@ class _Importer:
     def _converter(self, call: Call) -> Converter:
         operator = call.operator
         converter = weight_converter(operator) or CONVERTERS.get(operator.name)
-        if converter is None or (operator.is_custom and operator.name != DECODE):
+        if converter is None or operator.is_custom != converter.is_custom:
             raise Blocked(blockers.unsupported(operator))
         for tensor in filter(None, operator.inputs):
             tensors.require_readable(tensor)

@@ -6,7 +6,7 @@ from typing import Any
 
 from mcugen.ir import Array, Shape
 
-DECODE = "TFLM_DECODE"  # the one custom operator that mcugen converts
+DECODE = "TFLM_DECODE"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class Operator:
     inputs: tuple[Tensor | None, ...]
     outputs: tuple[Tensor, ...]
     options: Mapping[str, Any]  # by accessor name, such as "StrideW"
+    custom_options: bytes | memoryview = b""
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ _OPTIONS = _names(tflite.BuiltinOptions)
 _NEWER_TYPES = {19: "int2", 20: "uint4", 21: "float8_e4m3fn", 22: "float8_e5m2"}  # than the package `tflite`
 _TYPES = _NEWER_TYPES | {code: name.lower() for code, name in _names(tflite.TensorType).items()}
 _QUANTIZATION_DETAILS = {2: "blockwise", 3: "multi-axis"}
-_NUMPY_TYPES = {"bool", "int8", "uint8", "int16", "int32", "int64", "float16", "float32"}
+_NUMPY_TYPES = {"bool", "int8", "uint8", "int16", "int32", "int64", "uint32", "uint64", "float16", "float32"}
 _BUILTIN_CODE_FIELD = 10
 _EXTERNAL_BUFFER_FIELD = 24
 _SCHEMA_VERSION = 3
@@ -118,7 +118,7 @@ class _Reader:
         def operator(raw: Any) -> Operator:
             name, is_custom = _pick(self.codes, raw.OpcodeIndex(), "operator code")
             inputs = tuple(None if i == -1 else _pick(tensors, i, "tensor") for i in indices(raw.InputsAsNumpy()))
-            return Operator(name, is_custom, inputs, pick(raw.OutputsAsNumpy()), _options(raw))
+            return Operator(name, is_custom, inputs, pick(raw.OutputsAsNumpy()), _options(raw), _custom_options(raw))
 
         operators = tuple(map(operator, raws))
         return Subgraph(tensors, pick(subgraph.InputsAsNumpy()), pick(subgraph.OutputsAsNumpy()), operators)
@@ -218,6 +218,11 @@ def _accessors(table: type) -> list[str]:
     methods = inspect.getmembers(table, inspect.isfunction)
     names = [name for name, method in methods if method.__code__.co_argcount == 1]
     return [name for name in names if not name.endswith(("Length", "IsNone"))]
+
+
+def _custom_options(operator: Any) -> memoryview:
+    """A view, since any number of operators may share one long vector."""
+    return _vector(operator.CustomOptionsAsNumpy()).data
 
 
 def _options(operator: Any) -> dict[str, Any]:

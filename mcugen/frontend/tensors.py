@@ -6,7 +6,7 @@ from mcugen.errors import ModelError
 from mcugen.frontend.model import Tensor
 from mcugen.ir import INT8, Array, DType, Quant
 
-_TYPES = {"bool", "int8", "uint8", "int16", "int32", "int64", "float32"}
+_TYPES = {"bool", "int8", "uint8", "int16", "int32", "int64", "uint32", "uint64", "float32"}
 _BY_CHANNEL = "Quantize weights to int8 or int4 with a scale for each output channel, and activations to int8."
 # By the first word of a tensor's type.
 _UNREADABLE = {

@@ -83,6 +83,8 @@ def _value_range(port: Port, graph: Graph) -> tuple[float, float]:
         return 0, 1
     if (count := _index_count(port, graph)) is not None:
         return 0, min(count - 1, limits(dtype)[1])
+    if dtype.kind == "u" and dtype.itemsize > 2:  # energies, whose operators wrap round
+        return 0, min(limits(dtype)[1], 2**48)
     return limits(dtype if dtype.itemsize <= 2 else INT16)  # wider values would overflow, which proves nothing
 
 

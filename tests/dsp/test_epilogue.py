@@ -3,12 +3,12 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from mcugen.fixedpoint import ints, wrap32
-from mcugen.ir import INT8, INT16
 from mcugen.kernels.dsp.epilogue import plan_epilogue
 from mcugen.kernels.dsp.one_shift import fit_one_shift
 from mcugen.kernels.sums import sum_range
+
+from mcugen.fixedpoint import ints, wrap32
+from mcugen.ir import INT8, INT16
 from mcugen.ops.filters import Filters
 from mcugen.ops.rescale import Rescale
 

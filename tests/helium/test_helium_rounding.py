@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from mcugen.kernels.helium import elementwise
+from mcugen.kernels.helium.requantize import Requantizer
 from support.builder import NONE, RELU, RELU6, Builder
 from support.check import check, kernels
 
 from mcugen.fixedpoint import INT32_MAX
 from mcugen.ir import INT8
-from mcugen.kernels.helium import elementwise
-from mcugen.kernels.helium.requantize import Requantizer
 from mcugen.ops.elementwise import EVERY_INT8
 
 TARGET = "cortex-m55"

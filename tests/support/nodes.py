@@ -15,7 +15,7 @@ from mcugen.ops.strided_copy import Access, Block, StridedCopy
 from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import NHWC, reads_image, reorder
 from mcugen.passes.islands import FuseFloatIslands
-from support import layers
+from support import layers, signals
 from support.builder import NONE, RELU, RELU6, SAME, VALID, Builder
 from support.layers import pick
 from support.streaming import lstm, svdf
@@ -187,6 +187,7 @@ SAMPLES = {
     "pool": [pool] * 6 + [reductions] * 2,
     "elementwise": [arithmetic] * 8 + [by_row, functions],
     "other": [moves, resizing, island, float_arithmetic],
+    "audio": [signals.front_end, signals.any_fft, signals.any_fft],
 }
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from mcugen.kernels.thumb1.staircase import find_staircase
 
 from mcugen.fixedpoint import ints
 from mcugen.ir import INT8
-from mcugen.kernels.thumb1.staircase import find_staircase
 from mcugen.ops.rescale import Rescale
 
 WORD = 2**32

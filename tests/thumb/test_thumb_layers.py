@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from mcugen.kernels.thumb1 import elementwise
 from support.builder import NONE, RELU, RELU6, SAME, VALID, Builder
 from support.check import check, kernels
 from support.streaming import lstm
 
 from mcugen.kernels import registry
-from mcugen.kernels.thumb1 import elementwise
 from mcugen.targets import Feature
 
 TARGETS = ("cortex-m0plus", "cortex-m3")

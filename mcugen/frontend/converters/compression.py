@@ -54,7 +54,7 @@ class _Encoded:
         return np.arange(self.count) // math.prod(shape[axis + 1 :]) % count
 
 
-@converts(DECODE, types=(), options="lookup tables, Huffman codes or pruning; evaluated at compile time")
+@converts(DECODE, custom=True, types=(), options="lookup tables, Huffman codes or pruning; evaluated at compile time")
 def decode(call: Call) -> list[Node]:
     outputs = call.operator.outputs
     require(len(call.operator.inputs) == 2 * len(outputs), "it does not have two inputs for each output")

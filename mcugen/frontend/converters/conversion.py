@@ -3,7 +3,7 @@
 from mcugen.frontend.call import ANY_TYPE, QUANTIZED, Call, converts
 from mcugen.frontend.scaling import output_rescale
 from mcugen.frontend.tensors import Blocked
-from mcugen.ir import FLOAT32, INT32, Node, require
+from mcugen.ir import FLOAT32, INT32, INT64, Node, require
 from mcugen.ops.convert import Dequantize, Quantize, Requantize
 from mcugen.ops.formula import Cast
 
@@ -33,6 +33,8 @@ def cast(call: Call) -> Node:
     node = call.input()
     if call.tensor(0).type == call.output.type:
         return node
+    if node.type.dtype == FLOAT32 and call.output.type in ("uint32", "uint64"):
+        node = call.elementwise(Cast(INT64), node)
     if call.tensor(0).type == "uint8":
         node = call.formula("add", call.elementwise(Cast(INT32), node), 128)
     if call.output.type == "uint8":

@@ -20,7 +20,7 @@ _FRAME = Cost(cycles=16, size=12)
 _LOOP_OPERATIONS = 3
 _LOOP_SETUP_BYTES = 10
 _LONG_MULTIPLY_OPERATIONS = {True: 2, False: 20}  # by whether the core has one
-_FLOAT_CYCLES = {True: 2, False: 45}  # by whether it may have an FPU
+_FLOAT_CYCLES = {True: 2, False: 45}  # by whether it has an FPU
 
 
 class Statement(NamedTuple):
@@ -152,7 +152,7 @@ class Function:
         work = e.Work(operations).plus(part.work for part in inner)
         operations = work.operations + work.long_multiplies * _LONG_MULTIPLY_OPERATIONS[target.has_long_multiply]
         cycles = (operations + work.cycles) * target.pipeline.operation_cycles
-        cycles += work.float_operations * _FLOAT_CYCLES[target.may_have_fpu]
+        cycles += work.float_operations * _FLOAT_CYCLES[target.has_fpu]
         size = (operations + 2 * work.float_operations) * _BYTES_PER_OPERATION
         uses = frozenset[str]().union(*(part.uses for part in inner))
         return Statement(text, uses, Cost(cycles, size, work.fetched, work.fetched))

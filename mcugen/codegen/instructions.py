@@ -11,6 +11,8 @@ class Kind(StrEnum):
 
     WORD = auto()
     VECTOR = auto()
+    FLOAT = auto()
+    FLOAT_VECTOR = auto()
     CONSTANT = auto()  # points into flash
     INPUT = auto()  # points at RAM that the routine writes only after it has read it
     BUFFER = auto()  # points at any other RAM
@@ -130,7 +132,7 @@ def instruction(opcode: Opcode, operands: tuple[Operand, ...], stall: float = 0)
 class InstructionSet:
     guard: str  # the helper macro that is 1 where its assembly can be used
     registers: tuple[str, ...]  # in the order of allocation; arguments take the first
-    vectors: tuple[str, ...]
+    vectors: tuple[str, ...]  # or those of an FPU
     frame_pointer: str  # one of the registers, which a compiler may want for itself
     preamble: str
     jump: Opcode

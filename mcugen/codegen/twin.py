@@ -7,6 +7,8 @@ from mcugen.codegen.routine import Routine, Straight
 TYPES = {
     Kind.WORD: "uint32_t ",
     Kind.VECTOR: "mg_vector_t ",
+    Kind.FLOAT: "float ",
+    Kind.FLOAT_VECTOR: "mg_floats_t ",
     Kind.CONSTANT: "const uint8_t *",
     Kind.INPUT: "const uint8_t *",
     Kind.BUFFER: "uint8_t *",

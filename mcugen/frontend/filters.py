@@ -8,8 +8,11 @@ from mcugen.frontend import tensors
 from mcugen.frontend.call import Call
 from mcugen.frontend.scaling import activation_range, fused_clamp, output_rescale
 from mcugen.frontend.tensors import Blocked
-from mcugen.ir import FLOAT32, INT8, INT16, Array, DType, limits, require
+from mcugen.ir import FLOAT32, INT8, INT16, Array, DType, Node, limits, require
 from mcugen.ops.filters import Filters, FloatFilters
+from mcugen.ops.formula import Formula
+from mcugen.ops.linear import Linear
+from mcugen.ops.movement import Reshape, Transpose
 from mcugen.ops.rescale import Rescale
 
 _WEIGHT_TYPES = {"int8": ("int8", "int4"), "int16": ("int8",), "uint8": ("uint8",), "float32": ("float32",)}
@@ -85,7 +88,16 @@ def output_filters(call: Call, source: int, weights: Array, bias: Array, multipl
 def float_filters(call: Call, source: int, weights: Array, bias: Array) -> FloatFilters:
     call.same_type(source)
     low, high = np.nan_to_num(np.array(activation_range(call), FLOAT32)).tolist()
-    return FloatFilters(weights, bias.astype(FLOAT32), low, high)
+    return FloatFilters(weights, bias.astype(FLOAT32), low, high, has_sparse_input=_is_rectified(call.input(source)))
+
+
+def _is_rectified(node: Node) -> bool:
+    while isinstance(node.op, Reshape | Transpose):
+        (node,) = node.inputs
+    if isinstance(node.op, Formula):
+        bound = node.inputs[0].constant
+        return node.op.function == "maximum" and bound is not None and not bound.any()
+    return isinstance(node.op, Linear) and isinstance(node.op.filters, FloatFilters) and node.op.filters.low == 0
 
 
 def inner_rescale(call: Call, multipliers: Array, dtype: DType, zero_point: int = 0, wide: bool = False) -> Rescale:

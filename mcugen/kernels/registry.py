@@ -52,6 +52,7 @@ class Family:
 
 FAMILIES = (
     Family("micro.helium", Feature.HELIUM),
+    Family("micro.fpu", Feature.FPU),
     Family("micro.dsp", Feature.DSP, 0.5, 4),
     Family("micro.thumb", Feature.THUMB1, 2, 12),
     Family("portable", Feature.NONE),

@@ -15,7 +15,7 @@ _HELPERS_PER_FUNCTION = 40
 _CALL_CODE = 4
 _ARGUMENT_CODE = 5
 _STATE_CODE = 28
-_SOFT_FLOAT_CODE = 3400  # the compiler's routines, on a core that never has an FPU
+_SOFT_FLOAT_CODE = 3400  # the compiler's routines, on a part without an FPU
 
 
 def streams(program: Program) -> Iterator[list[Step]]:
@@ -57,7 +57,7 @@ def code_size(program: Program) -> int:
         len(layer.node.inputs) + len(layer.node.type.parts) + len(layer.candidate.constants) + 1
         for layer in program.layers
     )
-    soft_float = not program.target.may_have_fpu and any(layer.node.touches_float for layer in program.layers)
+    soft_float = not program.target.has_fpu and any(layer.node.touches_float for layer in program.layers)
     return (
         _FIXED_CODE
         + min(_SHARED_HELPERS, _HELPERS_PER_FUNCTION * len(functions))

@@ -106,6 +106,7 @@ class FloatFilters(FilterBank):
     low: float
     high: float
     order: Array | None = None  # in which the input channels are summed, where they no longer lie as in the model
+    has_sparse_input: bool = False  # a hint for kernels: it comes from a ReLU, so about half of it is 0
 
     order_matters: ClassVar[bool] = True
 

@@ -1,13 +1,34 @@
 """What is left of one float LSTM step after its two dense layers. The operands are those of ops/lstm.py."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from mcugen.ir import FLOAT32, Array, Op, TensorType, require
-from mcugen.ops.formula import FUNCTIONS
 
-_sigmoid, _tanh = FUNCTIONS["logistic"], FUNCTIONS["tanh"]
+_ONE, _TWO, _LOG2_E, _LN2_HIGH, _LN2_LOW = np.array([1, 2, 1.442695, 0.693359375, -2.1219444e-4], FLOAT32)
+_SERIES = _ONE / np.array([5040, 720, 120, 24, 6, 2], FLOAT32)
+
+
+def _expm1(x: Array) -> Array:
+    """Step by step as mg_expm1, so that an LSTM needs no libm and gives the same bits everywhere."""
+    inside = (x > -20) & (x < 88)
+    exponent = (np.where(inside, x, 0) * _LOG2_E + np.float32(127.5)).astype(np.int32)
+    n, power = (exponent - 127).astype(FLOAT32), (exponent << 23).view(FLOAT32)
+    r = x - n * _LN2_HIGH - n * _LN2_LOW
+    series = reduce(lambda total, factor: r * total + factor, _SERIES)
+    result = power * (r * r * series + r) + (power - _ONE)
+    return np.select([inside, x < 0, x > 0], [result, -_ONE, np.float32(1.7e38)], x)
+
+
+def _sigmoid(x: Array) -> Array:
+    return np.asarray(_ONE / (_expm1(-x) + _TWO))
+
+
+def _tanh(x: Array) -> Array:
+    grown = _expm1(x + x)
+    return np.asarray(grown / (grown + _TWO))
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ class Part:
     summary: str
     megahertz: int
     flash: Flash | None = None  # None where nothing has wait states
+    has_fpu: bool = True  # if its core can have one
 
     def milliseconds(self, cycles: int) -> float:
         return round(cycles / self.megahertz / 1000, 6)
@@ -33,5 +34,6 @@ PARTS = {
         Part("stm32f4", "STM32F4, or STM32L4+ with a single bank", 168, Flash(5, 16, 16, 1024, 128, True)),
         Part("nrf52840", "nRF52840; the widths of its flash are guesses", 64, Flash(2, 8, 8, 2048, 8, False)),
         Part("tcm", "tightly coupled memory, or any other without wait states", 100),
+        Part("no-fpu", "as tcm, for a chip without an FPU or a soft-float build", 100, has_fpu=False),
     )
 }

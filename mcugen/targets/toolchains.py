@@ -1,6 +1,6 @@
 """How a target's code is compiled and run for tests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcugen.targets.tool import Tool
 
@@ -33,6 +33,9 @@ class Board:
     ram_size: int
     note: str = ""  # how the board differs from the target
     emulator_options: tuple[str, ...] = ()
+
+    def with_soft_float(self) -> "Board":
+        return replace(self, flags=tuple(flag.replace("float-abi=hard", "float-abi=soft") for flag in self.flags))
 
 
 _QEMU_ELSEWHERE = {"macOS": "brew install qemu", "Windows": "in MSYS2, pacman -S mingw-w64-ucrt-x86_64-qemu"}

@@ -34,6 +34,6 @@ def test_the_samples_reach_every_kernel():
     nodes = [node for kind in SAMPLES for seed in (0, 1) for node in nodes_of(kind, seed)]
     for family in FAMILIES:
         target = next(target for target in reversed(ONE_OF_EACH) if target.has(family.needs))
-        for ops, kernel, _ in family.kernels:
-            offers = (any(kernel(n.op, Query.of(n, target))) for n in nodes if isinstance(n.op, ops))
-            assert any(offers), f"add a sample for {kernel} to support/nodes.py"
+        for entry in family.kernels:
+            offers = (any(entry.kernel(n.op, Query.of(n, target))) for n in nodes if entry.takes(n.op))
+            assert any(offers), f"add a sample for {entry.kernel} to support/nodes.py"

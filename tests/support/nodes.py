@@ -7,8 +7,8 @@ import numpy as np
 from mcugen.frontend import import_model, read_model
 from mcugen.ir import Const, Input, Node, TensorType
 from mcugen.ops.elementwise import Elementwise
-from mcugen.ops.linear import is_convolution
-from mcugen.ops.matmul import MatMul
+from mcugen.ops.linear import Linear, is_convolution
+from mcugen.ops.matmul import MatrixProduct
 from mcugen.ops.movement import Reshape
 from mcugen.ops.ring import RingAdvance, RingRead, RingWrite
 from mcugen.ops.strided_copy import Access, Block, StridedCopy
@@ -17,6 +17,7 @@ from mcugen.ops.window import NHWC, reads_image, reorder
 from mcugen.passes.islands import FuseFloatIslands
 from support import layers, signals
 from support.builder import NONE, RELU, RELU6, SAME, VALID, Builder
+from support.floats import in_float
 from support.layers import pick
 from support.streaming import lstm, svdf
 
@@ -76,6 +77,10 @@ def depthwise(b):
 def dense(b):
     x = source(b, (*pick(b, (1,), (1,), (2,), (1, 7), (3, 9)), pick(b, 1, 3, 8, 21, 64, 130, 300)))
     return b.dense(x, pick(b, 1, 4, 6, 17), pick(b, NONE, RELU), per_channel=pick(b, True, False))
+
+
+def rectified(b):
+    return b.dense(b.dense(source(b, (1, 4)), pick(b, 5, 32), RELU), pick(b, 3, 16, 37))
 
 
 def pool(b):
@@ -186,6 +191,7 @@ SAMPLES = {
     "dense": [dense] * 5 + [attention, recurrent],
     "pool": [pool] * 6 + [reductions] * 2,
     "elementwise": [arithmetic] * 8 + [by_row, functions],
+    "float": [convolution, convolution, pointwise, depthwise, depthwise, dense, dense, rectified, attention, recurrent],
     "other": [moves, resizing, island, float_arithmetic],
     "audio": [signals.front_end, signals.any_fft, signals.any_fft],
 }
@@ -196,7 +202,8 @@ def nodes_of(kind, seed):
     b = Builder([seed, *kind.encode()])
     results = [make(b) for make in SAMPLES[kind]]
     outputs = [tensor for result in results for tensor in (result if isinstance(result, tuple) else [result])]
-    graph = import_model(read_model(b.finish(*outputs))).graph
+    model = b.finish(*outputs)
+    graph = import_model(read_model(in_float(model) if kind == "float" else model)).graph
     fused = FuseFloatIslands().run(graph, None).nodes if kind == "other" else ()
     nodes = [
         _with_padding(node)
@@ -245,6 +252,8 @@ def _variants(b, node):
     def stored(tensor, perm):
         return TensorType(tuple(tensor.shape[axis] for axis in np.argsort(perm)), tensor.dtype)
 
+    if isinstance(op, Linear) and op.filters.order_matters and op.groups == 1:
+        yield _alone(replace(op, filters=op.filters.inputs(np.array(order(op.filters.weights.shape[3])))), *types)
     if reads_image(op):
         for reads, writes in ("NCHW", NHWC), ("NWHC", NHWC), (pick(b, *LAYOUTS), pick(b, "NCHW", *LAYOUTS[1:])):
             image = TensorType(reorder(types[0].shape, NHWC, reads), types[0].dtype)
@@ -256,7 +265,7 @@ def _variants(b, node):
     elif isinstance(op, VectorOp):
         reading = order(types[0].rank)
         yield _alone(replace(op, input_perm=reading, output_perm=order(len(reading))), stored(types[0], reading))
-    elif isinstance(op, MatMul):
+    elif isinstance(op, MatrixProduct):
         perms = tuple(order(tensor.rank) for tensor in types)
         yield _alone(replace(op, perms=perms, output_perm=order(types[0].rank)), *map(stored, types, perms))
     elif isinstance(op, Elementwise) and len(types) > 1:

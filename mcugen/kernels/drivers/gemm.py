@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,14 +18,21 @@ from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.loops import round_up
 from mcugen.kernels.query import Query
 from mcugen.memory import Overlap
-from mcugen.ops.filters import Filters
+from mcugen.ops.filters import FilterBank, Filters
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    F = typing_extensions.TypeVar("F", bound=FilterBank, default=Filters)
+else:
+    F = TypeVar("F", bound=FilterBank)
 
 
 @dataclass(frozen=True, eq=False)
-class Product:
+class Product(Generic[F]):
     """What a microkernel is asked to multiply. Distances are in bytes."""
 
-    filters: Filters  # of all groups; the weights are by channel, then as `patches.size`
+    filters: F  # of all groups; the weights are by channel, then as `patches.size`
     groups: int  # sets of filters, which are multiplied one at a time
     patches: Patches
     pixel_step: int  # in the output
@@ -33,6 +40,7 @@ class Product:
     block: int  # the most pixels in one call
     line: int  # the pixels that a block is cut from, if the panel does not join rows
     pixels: int  # and if it does
+    is_transposed: bool = False  # rows and columns are exchanged, in the weights too
 
     @property
     def channels(self) -> int:
@@ -63,20 +71,20 @@ class Microkernel(NamedTuple):
     tile: int = 1  # it rounds a count of pixels up to a multiple of this, and writes them all. Blocks are multiples too
 
 
-Microkernels = Callable[[Product], Iterable[Microkernel]]
+Microkernels = Callable[[Product[F]], Iterable[Microkernel]]
 
 
 def gemm(
     query: Query,
     g: Geometry,
-    filters: Filters,
+    filters: F,
     groups: int,
     blocks: Callable[[int], Iterable[int]],
-    microkernels: Microkernels,
+    microkernels: Microkernels[F],
 ) -> Iterator[Candidate]:
     """`blocks` gives the sizes to try for a run of so many pixels."""
     weights = filters.weights.reshape(filters.count, *g.window.size, -1)
-    if g.is_padded and filters.input_zero_point and g.input.itemsize > 1:
+    if g.is_padded and filters.padding and g.input.itemsize > 1:
         return  # it would be staged in the wrong byte order on some processors
     views = [(g, weights)]
     if (
@@ -88,9 +96,9 @@ def gemm(
     for view, turned in views:
         line, size = _Line.of(view), view.output.size
         for block in dict.fromkeys(blocks(size.w if line.step is None else size.h * size.w)):
-            yield from _Layer(query, view, line, replace(filters, weights=turned), groups, block).candidates(
-                microkernels
-            )
+            yield from _Layer(
+                query, view, line, replace(filters, weights=turned), groups, block, view is not g
+            ).candidates(microkernels)
 
 
 def even_block(pixels: int, most: int, tile: int = 1) -> int:
@@ -124,11 +132,12 @@ class _Layer:
     query: Query
     g: Geometry
     line: _Line
-    filters: Filters
+    filters: FilterBank
     groups: int
     block: int
+    is_transposed: bool
 
-    def candidates(self, microkernels: Microkernels) -> Iterator[Candidate]:
+    def candidates(self, microkernels: Microkernels[Any]) -> Iterator[Candidate]:
         """The input is read in place if it can be, and has its axes reordered only if no microkernel takes it so."""
         g, depth, size = self.g, self.filters.weights.shape[3], self.g.output.size
         in_place = Patches.in_place(g, depth, self.line.patch_step)
@@ -142,7 +151,14 @@ class _Layer:
             steps = (self.line.step or g.output.stride.w) * g.output.itemsize, g.output.byte_stride.c
             line = pixels if self.line.is_flat and not stage else size.w
             product = Product(
-                self.filters, self.groups * len(g.output.blocks), patches, *steps, self.block, line, pixels
+                self.filters,
+                self.groups * len(g.output.blocks),
+                patches,
+                *steps,
+                self.block,
+                line,
+                pixels,
+                self.is_transposed,
             )
             if loops := [_Loops(self, product, micro, stage, skips) for micro in microkernels(product)]:
                 yield from (each.candidate() for each in loops if each.length >= each.micro.tile)
@@ -150,7 +166,9 @@ class _Layer:
 
 
 class _Loops:
-    def __init__(self, layer: _Layer, product: Product, micro: Microkernel, stage: Stage | None, skips: bool) -> None:
+    def __init__(
+        self, layer: _Layer, product: Product[FilterBank], micro: Microkernel, stage: Stage | None, skips: bool
+    ) -> None:
         self.query, self.g, self.product, self.micro, self.stage, self.skips = (
             layer.query,
             layer.g,
@@ -246,13 +264,13 @@ class _Loops:
         if not self.stage:
             return in_place
         if not self.skips:
-            return self.stage.copy(walk, n, y, x, count, channel, self.product.filters.input_zero_point)
+            return self.stage.copy(walk, n, y, x, count, channel, self.product.filters.padding)
         rows, columns, row = g.inside(0), g.inside(1), walk.first_row + y
         above = [e.less(row, rows.start), e.less(rows.stop - 1, row)] * g.clips(0)
         beside = [e.less(x, columns.start), e.less(columns.stop, x + count)] * g.clips(1)
         patches = c.pointer_variable("patches", g.input.dtype)
         with c.when(e.either(*above, *beside), self.stage.padded_share) as otherwise:
-            staged = self.stage.copy(walk, n, y, x, count, channel, self.product.filters.input_zero_point)
+            staged = self.stage.copy(walk, n, y, x, count, channel, self.product.filters.padding)
             c.assign(patches.base, staged.address)
             otherwise()
             c.assign(patches.base, in_place.address)

@@ -40,7 +40,12 @@ def float_matmul(op: FloatMatMul, query: Query) -> Iterator[Candidate]:
         yield Candidate("float matmul", query, partial(write, lanes))
 
 
-@kernel(FloatLstmUpdate, tuned_for=Feature.NONE)  # its time goes to the C library
+def _activation(function: str, x: Value) -> Value:
+    """Within a few units of the last place, in under half the time that newlib takes."""
+    return e.call(f"mg_float_{function}", x, operations=6, cycles=70, float_operations=2)
+
+
+@kernel(FloatLstmUpdate, tuned_for=Feature.NONE)
 def float_gates(op: FloatLstmUpdate, query: Query) -> Iterator[Candidate]:
     batch, units = query.output.shape
 
@@ -48,10 +53,10 @@ def float_gates(op: FloatLstmUpdate, query: Query) -> Iterator[Candidate]:
         cells, recurrent, direct = c.inputs
         with c.loop("n", batch) as n, c.loop("i", units) as i:
 
-            def gate(name: str, number: int, function: str = "logistic") -> Value:
+            def gate(name: str, number: int, function: str = "sigmoid") -> Value:
                 at = (4 * n + number) * units + i
                 total = c.let(f"{name}_sum", formula("add", FLOAT32, recurrent[at], direct[at]), FLOAT32)
-                return c.let(name, formula(function, FLOAT32, total), FLOAT32)
+                return c.let(name, _activation(function, total), FLOAT32)
 
             cell = cells[n * units + i]
             if isinstance(op, FloatLstmCell):
@@ -59,7 +64,7 @@ def float_gates(op: FloatLstmUpdate, query: Query) -> Iterator[Candidate]:
                 added = float_product(gate("input_gate", INPUT_GATE), gate("cell_gate", CELL_GATE, "tanh"))
                 result = float_clamp(c, formula("add", FLOAT32, kept, added), -op.clip, op.clip)
             else:
-                result = formula("mul", FLOAT32, formula("tanh", FLOAT32, cell), gate("output_gate", OUTPUT_GATE))
+                result = formula("mul", FLOAT32, _activation("tanh", cell), gate("output_gate", OUTPUT_GATE))
             c.assign(c.output[n * units + i], result)
 
     is_cell = isinstance(op, FloatLstmCell)

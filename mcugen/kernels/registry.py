@@ -55,6 +55,7 @@ FAMILIES = (
     Family("micro.fpu", Feature.FPU),
     Family("micro.dsp", Feature.DSP, 0.5, 4),
     Family("micro.thumb", Feature.THUMB1, 2, 12),
+    Family("micro.scalar", Feature.TUNED_C),
     Family("portable", Feature.NONE),
 )
 

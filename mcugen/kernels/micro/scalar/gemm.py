@@ -16,8 +16,18 @@ from mcugen.kernels.copying import copy_run
 from mcugen.kernels.drivers.gemm import Call, Microkernel, Panel, Product, even_block, gemm
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.loops import Nest, round_up
+from mcugen.kernels.micro.scalar.narrow import narrow_microkernels, narrow_pixels
 from mcugen.kernels.micro.scalar.packing import SINGLE, TRIPLE, Chain
-from mcugen.kernels.micro.scalar.products import WORKING_REGISTERS, Term, accumulate, cursor, load
+from mcugen.kernels.micro.scalar.products import (
+    WORKING_REGISTERS,
+    Term,
+    accumulate,
+    cursor,
+    in_blocks,
+    load,
+    patch_nest,
+    unroll_of,
+)
 from mcugen.kernels.micro.scalar.row import row_microkernels
 from mcugen.kernels.micro.scalar.scaling import Bounds, Scaling
 from mcugen.kernels.query import Query
@@ -30,6 +40,7 @@ from mcugen.ops.linear import Linear
 _FEWEST_FILTERS_OF_A_DEPTHWISE = 4  # with fewer, packing a patch costs more than it saves
 _LARGEST_PANEL = 32768
 _LARGEST_STAGE = 640
+_LONGEST_RUN = 24
 _COPY_COST = 0.7  # of an input, in products
 _MOST_WASTE = 4  # a tile that adds more than one pixel in so many may lose to single pixels
 _MOST_CHANNELS = 8
@@ -47,6 +58,8 @@ def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     words = [count for count in (4, 2) if 5 * count + WORKING_REGISTERS <= max(query.target.registers, 16)]
     tiles = [count // chain.words * chain.values for count in words if 4 * count * terms <= _LARGEST_PANEL]
 
+    longest_run = _LARGEST_STAGE * g.window.size[1] // (terms * g.window.stride[1] * g.input.itemsize)
+
     def tile_blocks(tile: int, pixels: int) -> list[int]:
         """Padding is staged for a long run of tiles at once, unless tiles go on from row to row."""
         width = g.output.size.w
@@ -54,8 +67,7 @@ def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
             return []
         if not g.is_padded or _joins_rows(tile, width, pixels, filters.count // op.groups):
             return [tile]
-        most = _LARGEST_STAGE * g.window.size[1] // (terms * g.window.stride[1] * g.input.itemsize)
-        return [even_block(width, most, tile)]
+        return [even_block(width, longest_run, tile)]
 
     def tile_kernels(tile: int, product: Product) -> Iterator[Microkernel]:
         return _Tile(product, scaling, chain, tile, query.target.registers).microkernels()
@@ -64,6 +76,13 @@ def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
         """Where even the smallest tile would be wasteful."""
         return [1] if not tiles or -pixels % tiles[-1] * _MOST_WASTE > pixels or pixels < tiles[-1] else []
 
+    def narrow_blocks(pixels: int) -> list[int]:
+        line = g.output.size.w if g.is_padded else pixels
+        return [even_block(line, min(longest_run, _LONGEST_RUN), narrow)] if line >= narrow else []
+
+    narrow = narrow_pixels(g.output.size.c // op.groups, query.target.registers)
+    if narrow > 1 and chain is TRIPLE and chain.holds(filters.matrix, INT8):
+        yield from gemm(query, g, filters, op.groups, narrow_blocks, partial(narrow_microkernels, scaling, narrow))
     for tile in tiles:
         yield from gemm(query, g, filters, op.groups, partial(tile_blocks, tile), partial(tile_kernels, tile))
     yield from gemm(
@@ -115,11 +134,8 @@ class _Tile:
             count += 1 + count // 8
 
     def microkernels(self) -> Iterator[Microkernel]:
-        product, (_, count, length) = self.product, self.chunks.shape
-        grouped = self.chunks.reshape(product.groups, product.channels, -1)
-        padded = np.pad(grouped, ((0, 0), (0, -product.channels % self.channels), (0, 0)))
-        weights = padded.reshape(product.groups, -1, self.channels, count * length).swapaxes(2, 3)
-        weights, name = weights.reshape(product.groups, -1), f"tile {self.pixels}x{self.channels}"
+        product, length, name = self.product, self.chunks.shape[2], f"tile {self.pixels}x{self.channels}"
+        weights = in_blocks(product, self.chunks, self.channels)
         panel: Panel | None = None
         multiply = self._multiply_run
         if product.block == self.pixels:
@@ -134,7 +150,7 @@ class _Tile:
 
     @property
     def _panel_size(self) -> int:
-        return 4 * self.words * self.chunks[0].size
+        return 4 * self.words * math.prod(self.chunks.shape[1:])
 
     @property
     def _copy_stride(self) -> int:
@@ -147,7 +163,7 @@ class _Tile:
 
     def _gather(self, c: Function, patches: Pointer, copies: Pointer, first: Value, count: Value) -> None:
         layout, itemsize = self.product.patches, patches.dtype.itemsize
-        nest = Nest.over(layout.size, [self._strides, row_major_strides(layout.size)])
+        nest = patch_nest(layout)
         outer, run = (nest.outer(), nest.inner.length) if nest.inner.strides[0] == 1 else (nest, 1)
         steps = (itemsize * stride for axis in outer.loops for stride in axis.strides)
         copies = c.pointer("copies", copies, patches.dtype, writable=True)
@@ -163,8 +179,7 @@ class _Tile:
         """A short tile repeats its last pixel."""
         chain, size = self.chain, self.product.patches.size
         nest = Nest.over(size, [strides, tuple(self.words * stride for stride in row_major_strides(size))])
-        words, run = c.pointer("words", panel, UINT32, writable=True), nest.inner.length
-        unroll = next(most for most in (4, 3, 2, 1) if run % most == 0) if run > 1 else 1
+        words, unroll = c.pointer("words", panel, UINT32, writable=True), unroll_of(nest.inner.length)
         with c.loop("part", self.pixels // chain.values) as part:
             pixels = (e.minimum(part * chain.values + lane, count - 1) for lane in range(chain.values))
             sources = [c.pointer("patch", patches + pixel * step) for pixel in pixels]

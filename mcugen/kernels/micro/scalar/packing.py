@@ -37,6 +37,10 @@ class Chain:
         links = pairwise(values)
         return [e.code("{} + ({} << {})", low, high, self.shift, operations=2) for low, high in links] or [values[0]]
 
+    def link_constants(self, values: Sequence[Array]) -> list[Array]:
+        wide = [each.astype(np.int64) for each in values]
+        return [word.astype(UINT32) for word in [low + (high << self.shift) for low, high in pairwise(wide)] or wide]
+
     def separate(self, c: Function, words: Sequence[Value]) -> list[Value]:
         """The sums, as int32_t, from unsigned variables."""
         if self.values == 1:
@@ -51,5 +55,5 @@ class Chain:
 
 
 SINGLE = Chain(1, 0)
-TRIPLE = Chain(3, 11)  # for pixels: two multiplies give three sums of 21 bits
+TRIPLE = Chain(3, 11)  # two multiplies give three sums of 21 bits
 QUAD = Chain(4, 8)  # for weights, which lie 8 bits apart as they are: three multiplies give four sums of 24 bits

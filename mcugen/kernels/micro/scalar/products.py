@@ -3,18 +3,44 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Expr, Pointer, Value
 from mcugen.codegen.function import Function
+from mcugen.ir import Array, row_major_strides
+from mcugen.kernels.drivers.gemm import Product
+from mcugen.kernels.drivers.staging import Patches
+from mcugen.kernels.loops import Nest, largest_divisor
 from mcugen.kernels.requantize.plain import UINT32
 
 WORKING_REGISTERS = 6  # beside sums and inputs: two pointers and a bound, a weight, and two products
+_MOST_UNROLLED = 4
 
 
 class Term(NamedTuple):
     total: Expr
     a: Value
     b: Value
+
+
+def patch_nest(patches: Patches) -> Nest:
+    """Its operands are an input's place in the patch, and its number."""
+    strides = tuple(stride // patches.dtype.itemsize for stride in patches.strides)
+    return Nest.over(patches.size, [strides, row_major_strides(patches.size)])
+
+
+def unroll_of(length: int) -> int:
+    """Leaves nothing over."""
+    return largest_divisor(length, _MOST_UNROLLED)
+
+
+def in_blocks(product: Product, matrix: Array, channels: int) -> Array:
+    """Weights by group, and then by block of so many channels, term and channel. The last block is filled with 0."""
+    grouped = matrix.reshape(product.groups, product.channels, -1)
+    padded = np.pad(grouped, ((0, 0), (0, -product.channels % channels), (0, 0)))
+    blocks = padded.reshape(product.groups, -1, channels, grouped.shape[2]).swapaxes(2, 3)
+    return np.ascontiguousarray(blocks).reshape(product.groups, -1)
 
 
 def load(c: Function, name: str, element: Value) -> Value:

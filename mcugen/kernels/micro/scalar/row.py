@@ -10,11 +10,11 @@ import numpy as np
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Expr, Pointer, Value
 from mcugen.codegen.function import Function
-from mcugen.ir import INT8, Array, row_major_strides
+from mcugen.ir import INT8, Array
 from mcugen.kernels.drivers.gemm import Call, Microkernel, Product
 from mcugen.kernels.loops import Nest
 from mcugen.kernels.micro.scalar.packing import QUAD, SINGLE, Chain
-from mcugen.kernels.micro.scalar.products import WORKING_REGISTERS, Term, accumulate, load
+from mcugen.kernels.micro.scalar.products import WORKING_REGISTERS, Term, accumulate, in_blocks, load, patch_nest
 from mcugen.kernels.micro.scalar.scaling import Scaling
 from mcugen.kernels.requantize.plain import UINT32
 
@@ -56,18 +56,12 @@ class _Row:
 
     @cached_property
     def weights(self) -> Array:
-        product = self.product
-        grouped = product.filters.matrix.reshape(product.groups, product.channels, -1)
-        padded = np.pad(grouped, ((0, 0), (0, -product.channels % self.channels), (0, 0)))
-        rows = padded.reshape(product.groups, -1, self.channels, grouped.shape[2]).swapaxes(2, 3)
-        rows = np.ascontiguousarray(rows).reshape(product.groups, -1)
+        rows = in_blocks(self.product, self.product.filters.matrix, self.channels)
         return rows if self.chain is SINGLE else (rows.view(np.uint8) ^ _BYTE_OFFSET).view("<u4").astype(UINT32)
 
     @cached_property
     def _nest(self) -> Nest:
-        patches = self.product.patches
-        strides = tuple(stride // patches.dtype.itemsize for stride in patches.strides)
-        return Nest.over(patches.size, [strides, row_major_strides(patches.size)])
+        return patch_nest(self.product.patches)
 
     def multiply(self, unroll: int, c: Function, call: Call) -> None:
         product, chain = self.product, self.chain

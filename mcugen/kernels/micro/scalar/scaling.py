@@ -10,7 +10,7 @@ from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Value
 from mcugen.codegen.function import Function
 from mcugen.fixedpoint import Ints, wrap32
-from mcugen.ir import INT32, INT64
+from mcugen.ir import INT32, INT64, Array
 from mcugen.kernels.portable.linear import UINT64
 from mcugen.kernels.requantize import Sums
 from mcugen.kernels.requantize.high_word import HighWord, high_word
@@ -55,7 +55,7 @@ class Scaling:
         }
 
     @cached_property
-    def _table(self) -> tuple[list[str], Ints]:
+    def _table(self) -> tuple[list[str], Array]:
         """Of the numbers that differ between channels."""
         names = [name for name, column in self._columns.items() if np.ptp(column)]
         return names, np.array([self._columns[name] for name in names], np.int32).T.ravel()

@@ -2,13 +2,14 @@
  *
  * input.bin:  a request, the state, then the inputs of each run.
  * output.bin: a calibration, a record for each run, the state, a verdict, then an end mark.
- * A record:   in a stepped build the ticks and output of each step; then a measurement and the run's outputs.
+ * A record:   in a stepped build the ticks, number and output of each step that runs; then a measurement, NO_STEP and
+ *             the run's outputs.
  */
 #include "board.h"
 #include "glue.h"
 #include "marks.h"
 
-enum { CALIBRATION_LOOPS = 500000, WROTE_OUT_OF_BOUNDS = -1 };
+enum { CALIBRATION_LOOPS = 500000, NO_STEP = -1, WROTE_OUT_OF_BOUNDS = -0x7FFFFFFF };
 
 static struct {
     uint32_t runs, reset, junk;
@@ -27,7 +28,8 @@ __attribute__((noinline)) void glue_step_begins(void) { step_start = board_ticks
 __attribute__((noinline)) void glue_step_ends(int step)
 {
     write_number(board_ticks() - step_start);
-    if (step < 0) return;
+    write_number(step);
+    if (step == NO_STEP) return;
     for (uint32_t i = glue_first_written[step]; i < glue_first_written[step + 1]; i++)
         board_write(output, memory + glue_written[i].start, glue_written[i].size);
 }
@@ -46,7 +48,7 @@ static void calibrate(void)
     glue_step_begins();
     METER_START();
     METER_STOP();
-    glue_step_ends(-1);
+    glue_step_ends(NO_STEP);
 }
 
 /* The model may rely on nothing that it finds in the arena, or in the state before a reset. */
@@ -95,6 +97,7 @@ static int run_once(void)
     for (port = 0; port < GLUE_INPUTS; port++) board_read(input, glue_port(memory, port), glue_port_bytes[port]);
     before = checksum();
     status = run_and_measure();
+    write_number(NO_STEP);
     for (; port < GLUE_PORTS; port++) board_write(output, glue_port(memory, port), glue_port_bytes[port]);
     return checksum() == before ? status : WROTE_OUT_OF_BOUNDS;
 }

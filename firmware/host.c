@@ -28,15 +28,18 @@ void board_write(int file, const void *bytes, uint32_t size)
 int harness_main(void);
 
 static const uint8_t *reading;
-static uint8_t *writing;
+static uint8_t *reply;
+static size_t written, room;
 
-/* Gives the size of the reply. */
-size_t harness_exchange(const uint8_t *request, uint8_t *reply)
+/* Gives the size of the reply. Call it again if that is more than the room. */
+size_t harness_exchange(const uint8_t *request, uint8_t *buffer, size_t size)
 {
     reading = request;
-    writing = reply;
+    reply = buffer;
+    written = 0;
+    room = size;
     harness_main();
-    return (size_t)(writing - reply);
+    return written;
 }
 
 int board_read(int file, void *bytes, uint32_t size)
@@ -48,8 +51,8 @@ int board_read(int file, void *bytes, uint32_t size)
 
 void board_write(int file, const void *bytes, uint32_t size)
 {
-    memcpy(writing, bytes, size);
-    writing += size;
+    if (written + size <= room) memcpy(reply + written, bytes, size);
+    written += size;
 }
 
 int board_open(const char *path, int writable) { return writable; }

@@ -7,8 +7,10 @@ import numpy as np
 
 from mcugen.api.build import Build
 from mcugen.errors import Error, MismatchError, RunError
-from mcugen.ir import Array, Graph, Node
+from mcugen.ir import Array, Control, Graph, Input, Node, all_nodes
+from mcugen.ir.evaluate import EndlessLoopError
 from mcugen.lower import Program
+from mcugen.ops.rows import WriteRows
 from mcugen.ops.window import WindowOp
 from mcugen.verify.difference import difference
 from mcugen.verify.graphs import GraphJudge
@@ -55,7 +57,8 @@ def check_build(build: Build) -> Checked | NotChecked:
                 if time.monotonic() > deadline:
                     raise TimeoutError
                 passed += check.run(inputs)
-        reason = "every generated input led to an index out of range; use mcugen verify with --input"
+        cause = "a loop that did not end" if check.met_endless_loop else "an index out of range"
+        reason = f"every generated input led to {cause}; use mcugen verify with --input"
     except MismatchError as error:
         raise MismatchError(
             f"the generated C is wrong, so nothing was written.\n  {error}\n"
@@ -74,10 +77,13 @@ def check_build(build: Build) -> Checked | NotChecked:
 
 
 def _work(graph: Graph) -> int:
-    def terms(node: Node) -> int:
-        return max(node.macs, node.type.count * node.op.window.taps if isinstance(node.op, WindowOp) else 0)
+    def work(node: Node) -> int:
+        if isinstance(node.op, Control | Input | WriteRows):
+            return node.type.count + _NODE_WORK
+        terms = max(node.macs, node.type.count * node.op.window.taps if isinstance(node.op, WindowOp) else 0)
+        return terms + _ELEMENT_WORK * node.type.count + _NODE_WORK
 
-    return sum(terms(node) + _ELEMENT_WORK * node.type.count + _NODE_WORK for node in graph.nodes) or 1
+    return round(sum(runs * work(node) for node, runs in all_nodes(graph))) or 1
 
 
 class _Check:
@@ -86,14 +92,16 @@ class _Check:
         self._runner = ProcessRunner(build._program, build.name, build.files, deadline)
         self._graphs = GraphJudge(build._program, build._imported)
         self._steps = StepJudge(build._program)
+        self.met_endless_loop = False
 
     def run(self, inputs: list[Array]) -> bool:
-        """False where the model itself refuses these inputs, for an index out of range."""
+        """False where the model itself refuses these inputs, for an index out of range or an endless loop."""
         try:
             self._graphs.follow(inputs)
             seen = self._runner.observe(inputs)
-            outputs = self._steps.follow(inputs, seen.step_outputs)
-        except RunError:
+            outputs = self._steps.follow(inputs, seen.steps)
+        except RunError as error:
+            self.met_endless_loop |= isinstance(error, EndlessLoopError)
             return False
         _judge_ending(self._program, seen, outputs)
         return True
@@ -101,7 +109,7 @@ class _Check:
 
 def _judge_ending(program: Program, seen: Observation, expected: list[Array]) -> None:
     if seen.failure:
-        unfinished = program.steps[len(seen.step_outputs) :]
+        unfinished = program.steps[program.steps.index(seen.steps[-1].step) + 1 if seen.steps else 0 :]
         raise MismatchError(f"{describe_step(unfinished[0])}: {seen.failure}" if unfinished else seen.failure)
     for index, (actual, wanted) in enumerate(zip(seen.outputs, expected, strict=True)):
         if found := difference(actual, wanted):

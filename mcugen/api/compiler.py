@@ -112,8 +112,8 @@ def _size(option: str, value: int | str | None) -> int | None:
 
 def _transposes(imported: Imported, program: Program, layouts: DesiredLayouts, passes: list[str]) -> dict[str, object]:
     survivors = [
-        {"from": list(map(str, node.origins)), "reason": why_it_runs(node, program.graph, layouts, passes)}
-        for node in (layer.node for layer in program.layers)
+        {"from": list(map(str, node.origins)), "reason": why_it_runs(node, region or program.graph, layouts, passes)}
+        for node, region in ((layer.node, layer.region) for layer in program.layers)
         if only_reorders(node)
     ]
     return {"model": sum(origin.operator == "TRANSPOSE" for origin in imported.operators), "survivors": survivors}

@@ -65,11 +65,11 @@ def _measure_layers(
 ) -> list[dict[str, Any]]:
     record, spans = stepped._meter_run(inputs, meter)
     instructions, timings = [0] * len(program.layers), [Timing()] * len(program.layers)
-    for step, count in zip(program.steps, record.step_instructions, strict=True):
+    for step, count, _ in record.steps:
         instructions[step.layer.index] += count
     if meter:
         # The first span is the harness's calibration.
-        for step, span in zip(program.steps, spans[1:], strict=True):
+        for (step, *_), span in zip(record.steps, spans[1:], strict=True):
             timings[step.layer.index] += span
     all_instructions, all_cycles = sum(instructions) or 1, sum(timing.cycles for timing in timings) or 1
     return [

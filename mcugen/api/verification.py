@@ -7,7 +7,8 @@ from typing import TypeAlias
 
 from mcugen.api.build import Build
 from mcugen.errors import RunError
-from mcugen.ir import Array, Graph, Port
+from mcugen.ir import Array, Evaluator, Graph, Port
+from mcugen.ir.control import is_open_ended
 from mcugen.ops.convert import Dequantize
 from mcugen.verify import HostRunner, QemuRunner
 from mcugen.verify.difference import difference
@@ -49,6 +50,11 @@ def verify(
     build: Build, runs: Runs, places: Sequence[str], cflags: Sequence[str], timeout: float, show: ShowStage
 ) -> Verification:
     """`runs` suit the generated code's ports. `timeout` is for one run."""
+    if any(is_open_ended(flow.op) for flow in build._program.flows):
+        show("Checking that the loops end")
+        evaluator = Evaluator(build._program.graph)
+        for inputs in runs:
+            evaluator.run(*inputs)
     results = {}
     for place in places:
         show(f"Compiling the C to run {PLACES[place]}")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from mcugen.ir.control import ASSUMED_TURNS, is_open_ended
 from mcugen.lower import Layer, Program
 
 _MOST_UNTUNED_SHARE = 0.1
@@ -34,6 +35,14 @@ def untuned_warnings(program: Program) -> Iterator[str]:
         reasons = sorted(shares, key=lambda reason: -shares[reason])[:_MOST_REASONS]
         causes = (f" {shares[reason]:.0%} in {_operators(by_reason[reason])}: {reason}." for reason in reasons)
         yield f"untuned C takes {sum(shares.values()):.0%} of the estimated time.{''.join(causes)}"
+
+
+def flow_warnings(program: Program) -> Iterator[str]:
+    if loops := dict.fromkeys(str(x) for flow in program.flows if is_open_ended(flow.op) for x in flow.node.origins):
+        yield (
+            f"{', '.join(loops)}: the number of turns depends on the input, and so does the time of a run. "
+            f"The estimate takes {ASSUMED_TURNS} turns."
+        )
 
 
 def _operators(layers: list[Layer]) -> str:

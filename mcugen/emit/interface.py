@@ -6,6 +6,7 @@ from typing import Any
 
 from mcugen.codegen.spelling import c_type
 from mcugen.ir import Port, TensorType
+from mcugen.ir.control import MOST_TURNS, is_open_ended
 from mcugen.lower import Address, Program
 
 
@@ -69,6 +70,7 @@ def interface(program: Program, name: str) -> dict[str, Any]:
 
     return {
         "program": program,
+        "most_turns": any(is_open_ended(flow.op) for flow in program.flows) and MOST_TURNS,
         "name": name,
         "NAME": name.upper(),
         "input_ports": ports("input", program.graph.inputs, program.inputs),

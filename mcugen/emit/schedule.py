@@ -1,11 +1,12 @@
-"""The statements that run the steps: a call for a whole layer, and a loop over a table for a stream."""
+"""The statements that run the steps: a call for a whole layer, a loop over a table for a stream, and control flow."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from mcugen.codegen.spelling import c_type
 from mcugen.emit.layers import Definitions
-from mcugen.lower import Address, Layer, Program, Space, Step
+from mcugen.lower import Address, Flow, Layer, Program, Space, Step
 from mcugen.lower.flash import stream_table
 
 _OUTPUT_COLUMN = 5  # of a stream's table; the inputs follow
@@ -30,21 +31,53 @@ class Statement:
     table_width: int = 0
 
 
-def statements(program: Program, definitions: Definitions) -> list[Statement]:
-    writer, found, first = _CallWriter(program, definitions), [], 0
-    for _, group in groupby(program.steps, key=lambda step: step.layer if step.rows is None else step.layer.stream):
+@dataclass(frozen=True)
+class Compound:
+    """A loop or a branch."""
+
+    steps: range
+    flow: Flow[Address]
+    regions: tuple[Sequence["Statement | Compound"], ...]
+    flag: str | None
+
+
+def statements(program: Program, definitions: Definitions) -> list[Statement | Compound]:
+    writer = _CallWriter(program, definitions)
+    plain = {statement.calls[0].layer.index: statement for statement in _plain_statements(writer)}
+    flows = list(reversed(program.flows))
+
+    def nested(layers: range) -> list[Statement | Compound]:
+        found: list[Statement | Compound] = []
+        at = layers.start
+        while at < layers.stop:
+            if flows and flows[-1].layers.start == at:
+                flow = flows.pop()
+                regions = tuple(map(nested, flow.regions))
+                flag = "*" + writer.pointer(program.layers[at], "const uint8_t", flow.flag) if flow.flag else None
+                found.append(Compound(range(plain[at].steps.start, regions[-1][-1].steps.stop), flow, regions, flag))
+                at = flow.layers.stop
+            else:
+                found.append(plain[at])
+                at = plain[at].calls[-1].layer.index + 1
+        return found
+
+    return nested(range(len(program.layers)))
+
+
+def _plain_statements(writer: "_CallWriter") -> Iterator[Statement]:
+    first = 0
+    for _, group in groupby(writer.program.steps, lambda step: step.layer if step.rows is None else step.layer.stream):
         steps = list(group)
         numbers = range(first, first + len(steps))
         first = numbers.stop
         if steps[0].rows is None:
-            found.append(Statement(numbers, (writer.call(steps),)))
+            yield Statement(numbers, (writer.call(steps),))
             continue
         layers = sorted({step.layer for step in steps}, key=lambda layer: layer.index)
         calls = tuple(writer.call([step for step in steps if step.layer is layer]) for layer in layers)
         table = stream_table(steps)
-        name = definitions.array(f"layer{layers[0].index}_stream", table)
-        found.append(Statement(numbers, calls, name, c_type(table.dtype), table.shape[1]))
-    return found
+        name = writer.definitions.array(f"layer{layers[0].index}_stream", table)
+        yield Statement(numbers, calls, name, c_type(table.dtype), table.shape[1])
 
 
 @dataclass(frozen=True)
@@ -59,7 +92,7 @@ class _CallWriter:
         types = [c_type(part.dtype) for part in layer.node.type.parts]
         types += [f"const {c_type(x.type.dtype)}" for x in layer.node.inputs]
         tensors = [
-            self._pointer(layer, element, address, f"band[{column}]" if streamed else None)
+            self.pointer(layer, element, address, f"band[{column}]" if streamed else None)
             for column, (element, address) in enumerate(
                 zip(types, (*step.outputs, *step.inputs), strict=True), _OUTPUT_COLUMN
             )
@@ -68,7 +101,7 @@ class _CallWriter:
             *tensors[len(step.outputs) :],
             *tensors[: len(step.outputs)],
             *self.definitions.constants_of(layer),
-            *([self._pointer(layer, "uint8_t", step.scratch)] if step.scratch else []),
+            *([self.pointer(layer, "uint8_t", step.scratch)] if step.scratch else []),
             *(["band[1]", "band[2]"] if streamed else []),
         ]
         text = f"{self.definitions.function(layer).name}({', '.join(arguments)})"
@@ -85,7 +118,7 @@ class _CallWriter:
         start = f"memory + {shifts[0].start.offset}"
         return f"{copy}({start}, {start} + band[3], (uint32_t)band[4])"
 
-    def _pointer(self, layer: Layer, element: str, address: Address, offset: str | None = None) -> str:
+    def pointer(self, layer: Layer, element: str, address: Address, offset: str | None = None) -> str:
         if address.space is Space.CONSTANT:
             array = self.definitions.array(f"tensor{address.index}", self.program.constants[address.index], layer)
             base = f"(const uint8_t *){array}"

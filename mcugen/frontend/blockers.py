@@ -30,8 +30,6 @@ _WEIGHTED = {
     "UNIDIRECTIONAL_SEQUENCE_LSTM": (0, 2),
 }
 _ADVICE = {
-    "WHILE": f"a loop at run time is not supported. {_UNROLL}",
-    "IF": "a branch at run time is not supported. Export each branch as a model, and choose in the firmware.",
     "BIDIRECTIONAL_SEQUENCE_LSTM": f"this operator is not supported. {_UNROLL}",
     "UNIDIRECTIONAL_SEQUENCE_RNN": f"this operator is not supported. {_UNROLL}",
     "DENSIFY": "sparse weights are not supported. Export the model without Optimize.EXPERIMENTAL_SPARSITY.",
@@ -41,7 +39,9 @@ _CUSTOM_ADVICE = {
     "edgetpu": "this is code for an Edge TPU. Use the model from before edgetpu_compiler.",
     "Neutron": "this is code that NXP's eIQ tools compiled for a Neutron NPU. Use the model from before "
     "neutron-converter.",
-    "FlexTensorList": f"a Flex operator needs TensorFlow itself. This one comes from a loop. {_UNROLL}",
+    "FlexTensorList": "a Flex operator needs TensorFlow itself. This one comes from a loop whose "
+    "tensors have no fixed size. Export with a fixed batch size and length, or build recurrent layers with "
+    "unroll=True.",
     "Flex": "a Flex operator needs TensorFlow itself. Replace the layer with those in docs/operators.md, and export "
     "without OpsSet.SELECT_TF_OPS.",
     "Signal": "this Signal operator is not supported; docs/applications.md lists those that are. Frame, stack or "

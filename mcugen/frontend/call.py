@@ -100,7 +100,7 @@ class Call:
         """A new node. One that reads only constants is evaluated here, which resolves shapes and weights."""
         node = Node(op, inputs, (self.origin,))
         values = [value for source in inputs if (value := source.constant) is not None]
-        if not inputs or len(values) < len(inputs):
+        if not op.folds or not inputs or len(values) < len(inputs):
             return node
         if node.type.count > max(sum(value.size for value in values), _LARGEST_GROWN_CONSTANT):
             return node

@@ -1,25 +1,33 @@
 """What the operators of one model share while they are imported: its variables, and the limits on its size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from mcugen.frontend import limits
 from mcugen.frontend.call import Call
+from mcugen.frontend.model import Subgraph
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.variables import Variables
-from mcugen.ir import Node, Op
+from mcugen.ir import Node, Op, require
 
 
 @dataclass
 class ImportContext:
     variables: Variables
     run_initializer: Callable[[Call, int], None]  # imports the subgraph with this index
+    run_region: Callable[[Call, int, Sequence[Node]], list[Node]]  # likewise, on these inputs, and gives its outputs
+    subgraphs: Sequence[Subgraph]
     node_count: int = 0
     constant_growth: int = 0
 
+    def subgraph(self, index: int) -> Subgraph:
+        require(0 < index < len(self.subgraphs), f"it cannot call subgraph {index}")
+        return self.subgraphs[index]
+
     def admit(self, op: Op, inputs: tuple[Node, ...]) -> None:
         """Refuse a node that is empty or too large, before anything is evaluated for it."""
-        result = op.infer(*(source.type for source in inputs))
+        whole = op.infer(*(source.type for source in inputs))
+        result = max(whole.parts, key=lambda part: part.nbytes)
         if result.nbytes > limits.TENSOR_BYTES:
             raise Blocked(limits.too_large(f"its result {result}", limits.TENSOR_BYTES, "bytes"))
         if result.rank > limits.RANK:
@@ -29,7 +37,7 @@ class ImportContext:
             raise Blocked("it computes with a tensor that has no elements. Remove that tensor before the export.")
         self.node_count += 1
         if self.node_count > limits.NODES:
-            raise Blocked(limits.too_large("the unrolled model", limits.NODES, "steps"))
+            raise Blocked(limits.too_large("the imported model", limits.NODES, "steps"))
 
     def grow_constants(self, size: int) -> None:
         if self.constant_growth + size > limits.COMPUTED_CONSTANT_BYTES:

@@ -1,19 +1,21 @@
 """Converts a model's operators in order, and collects everything that is in the way."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 import mcugen.frontend.converters  # noqa: F401 (fills CONVERTERS)
-from mcugen.frontend import blockers, tensors
+from mcugen.frontend import blockers, limits, tensors
 from mcugen.frontend.blockers import Blocker
 from mcugen.frontend.call import CONVERTERS, Call, Converter
 from mcugen.frontend.context import ContextCall, ImportContext
 from mcugen.frontend.departures import Departure, departure_warnings, find_departures
-from mcugen.frontend.model import Model, Operator, Tensor
+from mcugen.frontend.model import Model, Operator, Subgraph, Tensor
 from mcugen.frontend.model_warnings import model_warnings
 from mcugen.frontend.per_channel import weight_converter
+from mcugen.frontend.subgraphs import with_row_updates
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.variables import Variables
 from mcugen.ir import INT8, Const, Graph, Input, Node, Origin, Port, ShapeError, TensorType, require
@@ -34,14 +36,20 @@ def import_model(model: Model) -> Imported:
         return _Importer(model).run()
 
 
+class _BlockedInside(Exception):
+    """An operator in a subgraph is blocked, and has said why."""
+
+
 class _Importer:
     """A blocked operator's results get stand-ins, so that the operators after it are checked too."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.main = model, model.subgraphs[0]
         self.variables = Variables(model)
-        self.context = ImportContext(self.variables, self._run_initializer)
+        self.context = ImportContext(self.variables, self._run_initializer, self._run_region, model.subgraphs)
         self.initializers = set(range(1, len(model.subgraphs)))  # those that have not run
+        self.callers: list[int] = []  # the subgraphs whose import has begun and not ended
+        self.inlined_operators = 0
         self.nodes: dict[Tensor, Node] = {}
         self.blockers: list[Blocker] = []
         self.warnings: list[str] = []
@@ -121,6 +129,8 @@ class _Importer:
         try:
             converter = self._converter(call)
             return self._apply(converter, call)
+        except _BlockedInside:
+            problem, is_knock_on = "", True
         except Blocked as error:
             problem, is_knock_on = str(error), converter is not None and value_is_unknown
         except ShapeError as error:
@@ -159,7 +169,8 @@ class _Importer:
         for node, tensor in zip(results, outputs, strict=True):
             require(node.type.dtype == tensors.graph_dtype(tensor), f"it gives {node.type.dtype}, not {tensor.type}")
             self._bind(tensor, node)
-        self.departures += find_departures(call, results)
+        found = find_departures(call, results)
+        self.departures += (replace(each, shows_in=None) for each in found) if self.callers else found
         return results
 
     def _run_initializer(self, call: Call, index: int) -> None:
@@ -170,3 +181,41 @@ class _Importer:
         with self.variables.initializing():
             for operator in subgraph.operators:
                 self._convert(operator, Origin(call.origin.index, f"{operator.name} in {call.origin.operator}"))
+
+    def _run_region(self, call: Call, index: int, arguments: Sequence[Node]) -> list[Node]:
+        subgraph = self.context.subgraph(index)
+        require(index not in self.callers, f"subgraph {index} calls itself")
+        require(len(subgraph.inputs) == len(arguments), f"subgraph {index} does not take {len(arguments)} inputs")
+        self._admit_region(subgraph)
+        self.initializers.discard(index)
+        outer, self.nodes, blocked = self.nodes, {}, len(self.blockers)
+        self.callers.append(index)
+        try:
+            for tensor, node in zip(subgraph.inputs, arguments, strict=True):
+                require(node.type.dtype == tensors.graph_dtype(tensor), f"subgraph {index} does not take {node.type}")
+                self.nodes[tensor] = (
+                    call.reshape(node, tensor.shape) if math.prod(tensor.shape) == node.type.count else node
+                )
+            for operator in with_row_updates(subgraph):
+                self._convert(operator, Origin(call.origin.index, f"{operator.name} in {call.origin.operator}"))
+            # A stand-in may be left even where no blocker is new.
+            if len(self.blockers) > blocked or (blocked and not self.unsure_shapes.isdisjoint(self.nodes)):
+                raise _BlockedInside
+            return list(map(self._node_of, subgraph.outputs))
+        finally:
+            self.nodes = outer
+            self.callers.pop()
+
+    def _admit_region(self, subgraph: Subgraph) -> None:
+        if len(self.callers) == limits.NESTING:
+            raise Blocked(f"WHILE and IF are nested more than {limits.NESTING} deep, which is the limit. Flatten them.")
+        self.inlined_operators += len(subgraph.operators) + len(subgraph.inputs) + 1
+        if self.inlined_operators > limits.OPERATORS:
+            raise Blocked(limits.too_large("the sum of all subgraphs that are called", limits.OPERATORS, "operators"))
+        operands = (tensor for operator in subgraph.operators for tensor in (*operator.inputs, *operator.outputs))
+        has_variable = any(x and (x.is_variable or x.type == "resource") for x in (*operands, *subgraph.outputs))
+        if has_variable or any(operator.name == "CALL_ONCE" for operator in subgraph.operators):
+            raise Blocked(
+                "a variable or a stateful layer inside a loop or a branch is not supported. Read the variable before "
+                "it, pass the value through, and assign it afterwards."
+            )

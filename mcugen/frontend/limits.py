@@ -10,10 +10,11 @@ RANK = 16
 CONDITIONAL_BRANCHES = 200  # of #if and its kin, in a model that is given as C source
 WINDOW = 1 << 20  # a window's extent and stride along one axis, and the pixels of its padding
 UPSAMPLING = 512  # the stride of a transposed convolution
-TIME_STEPS = 5_000  # of one LSTM
 FFT_LENGTH = 1 << 16
 FILTER_BANK = 1 << 22  # its channels times its bins
-NODES = 100_000  # after recurrent layers are unrolled
+TIME_STEPS = 100_000  # of one LSTM
+NESTING = 8  # of WHILE and IF in each other
+NODES = 100_000  # after import, with a copy of a subgraph for each operator that calls it
 COMPUTED_CONSTANT_BYTES = 16 * MIB  # by how much evaluating operators at import may grow the constants
 
 

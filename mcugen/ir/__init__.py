@@ -1,5 +1,6 @@
 """The graph: what a model computes, as immutable typed nodes."""
 
+from mcugen.ir.control import Branch, Control, Loop, all_nodes, region
 from mcugen.ir.evaluate import Evaluator
 from mcugen.ir.graph import Graph, Holding, Move, Node, Normalization, Origin, Port, Sliding, State
 from mcugen.ir.lineage import inherit, pass_through, start_lineage
@@ -38,12 +39,15 @@ __all__ = [
     "UINT32",
     "UINT64",
     "Array",
+    "Branch",
     "Const",
+    "Control",
     "DType",
     "Evaluator",
     "Graph",
     "Holding",
     "Input",
+    "Loop",
     "Move",
     "Node",
     "Normalization",
@@ -58,6 +62,7 @@ __all__ = [
     "Sliding",
     "State",
     "TensorType",
+    "all_nodes",
     "inherit",
     "limits",
     "parts_of",
@@ -65,6 +70,7 @@ __all__ = [
     "rebuild",
     "record",
     "record_type",
+    "region",
     "require",
     "rewrite",
     "row_major_strides",

@@ -33,6 +33,7 @@ class Op(ABC):
     """A pure function from tensors to a tensor or a record. The fields are its attributes, weights included."""
 
     computes_in_float: ClassVar[bool] = False  # even between integer tensors
+    folds: ClassVar[bool] = True  # whether the compiler may evaluate it on constants
 
     @abstractmethod
     def infer(self, *inputs: TensorType) -> TensorType:

@@ -2,6 +2,6 @@
 
 from mcugen.lower.goal import OPTIMIZE_MODES, Goal
 from mcugen.lower.lowering import lower
-from mcugen.lower.program import Address, Layer, Program, Space, Step
+from mcugen.lower.program import Address, Flow, Layer, Program, Space, Step
 
-__all__ = ["OPTIMIZE_MODES", "Address", "Goal", "Layer", "Program", "Space", "Step", "lower"]
+__all__ = ["OPTIMIZE_MODES", "Address", "Flow", "Goal", "Layer", "Program", "Space", "Step", "lower"]

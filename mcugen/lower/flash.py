@@ -15,6 +15,7 @@ _HELPERS_PER_FUNCTION = 40
 _CALL_CODE = 4
 _ARGUMENT_CODE = 5
 _STATE_CODE = 28
+_FLOW_CODE = 40
 _SOFT_FLOAT_CODE = 3400  # the compiler's routines, on a part without an FPU
 
 
@@ -66,6 +67,7 @@ def code_size(program: Program) -> int:
         + sum(routines.values())
         + _CALL_CODE * len(program.layers)
         + _ARGUMENT_CODE * arguments
+        + _FLOW_CODE * len(program.flows)
         + _STATE_CODE * len(program.states)
         + _SOFT_FLOAT_CODE * soft_float
     )

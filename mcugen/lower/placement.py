@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mcugen.ir import Graph, Node
 from mcugen.lower.flash import code_size, constant_size
-from mcugen.lower.program import Address, Layer, Program, RowShift, Space, Step
+from mcugen.lower.program import Address, Flow, Layer, Program, RowShift, Space, Step
 from mcugen.lower.timeline import Timeline, Unit
 from mcugen.memory import Buffer, Problem, Trail, check_plan, plan_memory
 from mcugen.targets import Target
@@ -37,7 +37,8 @@ class Placement:
             if (output := timeline.block(timeline.nodes[unit.layers[-1]]))
             for block, overlap in unit.trails.items()
         )
-        problem = Problem((*self.blocks.values(), *self.scratch.values()), trails, timeline.storage.alignment)
+        loops = tuple(range(times[loop.start], times[loop.stop]) for loop in timeline.loops)
+        problem = Problem((*self.blocks.values(), *self.scratch.values()), trails, timeline.storage.alignment, loops)
         self.plan = plan_memory(problem)
         check_plan(problem, self.plan.offsets, self.plan.size)
 
@@ -67,6 +68,9 @@ class Placement:
             code_size=0,
             external_ports=external_ports,
             peak_layers=max(self.units, key=lambda unit: unit.ram).layers if self.units else range(0),
+            flows=tuple(
+                Flow(f.node, f.regions, self._address(f.flag) if f.flag else None) for f in self.timeline.flows
+            ),
         )
         return replace(program, constant_size=constant_size(program), code_size=code_size(program))
 
@@ -75,7 +79,8 @@ class Placement:
         stream = unit.layers.start if unit.bands else None
         stretch = unit.cycles / (sum(candidate.cycles for candidate in unit.candidates) or 1)
         for index, candidate in zip(unit.layers, unit.candidates, strict=True):
-            yield Layer(index, self.timeline.nodes[index], candidate, round(stretch * candidate.cycles), stream)
+            node, region, runs = self.timeline.nodes[index], self.timeline.regions[index], self.timeline.runs[index]
+            yield Layer(index, node, candidate, round(stretch * candidate.cycles), stream, region, runs)
 
     def _address(self, tensor: Node) -> Address:
         home, offset = self.timeline.storage.places[tensor]

@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Generic, TypeVar
 
 from mcugen.codegen.function import Function
-from mcugen.ir import Array, Graph, Node
+from mcugen.ir import Array, Branch, Control, Graph, Node
 from mcugen.kernels import Candidate
 from mcugen.memory import Buffer
 from mcugen.targets import Target
+
+T = TypeVar("T")
 
 
 class Space(Enum):
@@ -30,14 +33,43 @@ class Address:
 
 
 @dataclass(frozen=True, eq=False)
+class Flow(Generic[T]):
+    """A loop or a branch over consecutive layers."""
+
+    node: Node
+    regions: tuple[range, ...]  # the layers of each; only a condition may have none
+    flag: T | None  # the bool that decides: first as a tensor, and then as an address
+
+    @property
+    def op(self) -> Control:
+        assert isinstance(self.node.op, Control)
+        return self.node.op
+
+    @property
+    def layers(self) -> range:
+        return range(self.regions[0].start, self.regions[-1].stop)
+
+    @property
+    def decided(self) -> range:
+        """The layers that run if the flag is true."""
+        return self.regions[0 if isinstance(self.op, Branch) else -1]
+
+
+@dataclass(frozen=True, eq=False)
 class Layer:
     """A node with the kernel that computes it."""
 
     index: int
     node: Node
     candidate: Candidate
-    cycles: int  # estimated, on the target's part
+    cycles: int  # estimated for a whole run, on the target's part
     stream: int | None = None  # layers with the same number pass bands of rows to each other
+    region: Graph | None = None  # the innermost one that it lies in
+    runs: float = 1  # in a run of the model, as far as that can be known
+
+    @property
+    def macs(self) -> int:
+        return round(self.runs * self.node.macs)
 
     @property
     def function(self) -> Function:
@@ -80,7 +112,7 @@ class Program:
     graph: Graph
     target: Target
     layers: tuple[Layer, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[Step, ...]  # in the order of the code, so those of a loop once
     inputs: tuple[Address, ...]
     outputs: tuple[Address, ...]
     constants: tuple[Array, ...]  # tensors that steps read as inputs; weights belong to the candidates
@@ -93,6 +125,7 @@ class Program:
     code_size: int  # estimated
     external_ports: bool
     peak_layers: range  # the layer or stream that needs the most of the arena
+    flows: tuple[Flow[Address], ...] = ()  # outer ones first
 
     @property
     def cycles(self) -> tuple[int, ...]:

@@ -1,7 +1,7 @@
 """Chooses a kernel for each layer, and the layers to stream, under a limit on RAM."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
@@ -32,17 +32,20 @@ class Search:
         self._effort = effort  # the bands that are left to simulate, which bounds the time of a build
         self._streams: dict[Hashable, list[Unit]] = {}
         offers = offers_for(timeline.nodes, target)
-        layers = Counter(candidate for candidates in offers for candidate in candidates)
+        # Layers share flash by how often they run, so that equal ones make the same choice in a loop and outside it.
+        layers: dict[Candidate, float] = defaultdict(float)
+        for candidates, runs in zip(offers, timeline.runs, strict=True):
+            for candidate in candidates:
+                layers[candidate] += runs
         users = Counter(routine for routine, _ in {(r, c.query) for c in layers for r in c.function().routines})
 
         def single(layer: int, candidate: Candidate) -> Unit:
             span, node, function = range(layer, layer + 1), timeline.nodes[layer], candidate.function()
             trails = timeline.trails(span, ((x, candidate.overlaps.get(i)) for i, x in enumerate(node.inputs)))
             code = function.size + sum(routine.size / users[routine] for routine in function.routines)
-            flash = (candidate.constant_size + code) / layers[candidate]
-            return Unit(
-                span, (candidate,), candidate.cycles, flash, trails, timeline.ram(span, trails, candidate.scratch, {})
-            )
+            flash = (candidate.constant_size + code) * timeline.runs[layer] / layers[candidate]
+            ram = timeline.ram(span, trails, candidate.scratch, {})
+            return Unit(span, (candidate,), timeline.runs[layer] * candidate.cycles, flash, trails, ram)
 
         self.singles = [[single(layer, offer) for offer in offered] for layer, offered in enumerate(offers)]
 

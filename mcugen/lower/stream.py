@@ -47,13 +47,17 @@ def plan_stream(timeline: Timeline, layers: range, candidates: Sequence[Candidat
 
 def _connect(timeline: Timeline, layers: range, candidates: Sequence[Candidate]) -> list[_Member] | None:
     """None unless each layer feeds a later one, in the rows that it writes."""
+    if not timeline.jumps.isdisjoint(layers[1:]):
+        return None
     members: list[_Member] = []
+    read: set[object] = set()
     writers: dict[object, _Member] = {}
     for layer, candidate in zip(layers, candidates, strict=True):
         node, rows = timeline.nodes[layer], candidate.rows
         home, _ = timeline.storage.places[node]
-        if rows is None or candidate.fallible or home in writers:
+        if rows is None or candidate.fallible or home in writers or home in read:
             return None
+        read.update(timeline.storage.places[tensor][0] for tensor in node.inputs)
         member = _Member(layer, node, candidate, rows)
         for tensor, reads in zip(node.inputs, rows.reads, strict=True):
             source = writers.get(timeline.storage.places[tensor][0])
@@ -114,7 +118,8 @@ class _Simulation:
         candidates = tuple(member.candidate for member in self.members)
         ram = self.timeline.ram(layers, trails, max(candidate.scratch for candidate in candidates), windows)
         flash = 2 * (BAND_FIELDS + 2) * len(self.bands) + sum(map(_extra_code, candidates))
-        return Unit(layers, candidates, self.cycles, flash, trails, ram, tuple(self.bands), windows)
+        cycles = self.timeline.runs[layers.start] * self.cycles
+        return Unit(layers, candidates, cycles, flash, trails, ram, tuple(self.bands), windows)
 
     def _produce(self, member: _Member, wanted: int) -> None:
         rows = member.rows

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from mcugen.ir import Graph, Node
+from mcugen.ir import Graph, Loop, Node
 from mcugen.kernels import Candidate
 from mcugen.lower.storage import Storage
 from mcugen.memory import Overlap
@@ -28,7 +28,7 @@ class Unit:
 
     layers: range
     candidates: tuple[Candidate, ...]
-    cycles: float
+    cycles: float  # in a whole run
     flash: float  # its share of what it has in common with other layers
     trails: Mapping[Node, Overlap]  # the blocks that its last output may overlap
     ram: int  # a lower bound for the arena while it runs
@@ -41,24 +41,37 @@ class Unit:
 
 
 class Timeline:
-    """Time is the layer number. Inputs are born at -1, and outputs die after the last layer."""
+    """Time is the layer number. Inputs are born at -1, and outputs die after the last layer.
+
+    A block that is older than a loop, and that the loop uses, lasts until the loop ends.
+    """
 
     def __init__(self, graph: Graph, storage: Storage) -> None:
         self.storage = storage
-        self.nodes = storage.order
+        self.nodes, self.flows = storage.schedule.nodes, storage.schedule.flows
+        self.regions: list[Graph | None] = [None] * len(self.nodes)
+        self.runs = [1.0] * len(self.nodes)
+        for flow in self.flows:
+            for layers, region, runs in zip(flow.regions, flow.op.regions, flow.op.runs, strict=True):
+                for layer in layers:
+                    self.regions[layer] = region
+                    self.runs[layer] *= runs
+        self.loops = [flow.layers for flow in self.flows if isinstance(flow.op, Loop)]
+        self.jumps = {end for flow in self.flows for layers in flow.regions for end in (layers.start, layers.stop)}
         uses = [
             *((-1, port.node) for port in graph.inputs),
-            *(
-                (time, tensor)
-                for time, node in enumerate(self.nodes)
-                for tensor in (*node.inputs, *storage.written(node))
-            ),
+            *storage.schedule.uses(storage.results),
             *((len(self.nodes), node) for node in storage.outputs),
         ]
         self.spans: dict[Node, tuple[int, int]] = {}
-        for time, tensor in uses:
+        for time, tensor in sorted(uses, key=lambda use: use[0]):
             if block := self.block(tensor):
                 self.spans[block] = self.spans.get(block, (time, time))[0], time
+        self._recurring: set[Node] = set()  # the blocks that the next turn needs after their last time
+        for block, (first, last) in self.spans.items():
+            if ends := [loop[-1] for loop in self.loops if first < loop.start and last in loop]:
+                self.spans[block] = first, max(ends)
+                self._recurring.add(block)
         born, dead = [0] * (len(self.nodes) + 3), [0] * (len(self.nodes) + 3)
         for block, (first, last) in self.spans.items():
             born[first + 2] += self.size(block)
@@ -92,7 +105,9 @@ class Timeline:
         allowed: dict[Node, Overlap | None] = {}
         for tensor, overlap in reads:
             block = self.block(tensor)
-            if block is None or self.spans[block][0] >= layers.start or self.spans[block][1] >= layers.stop:
+            if block is None or block in self._recurring:
+                continue
+            if self.spans[block][0] >= layers.start or self.spans[block][1] >= layers.stop:
                 continue
             skew = self.offset(result) - self.offset(tensor)
             earlier = allowed.get(block, overlap)

@@ -38,3 +38,4 @@ class Problem:
     buffers: tuple[Buffer, ...]
     trails: tuple[Trail, ...]
     alignment: int
+    loops: tuple[range, ...] = ()  # times that repeat: a buffer from before them must outlast them, or end before them

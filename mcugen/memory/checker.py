@@ -12,7 +12,8 @@ def check_plan(problem: Problem, offsets: Mapping[Buffer, int], size: int) -> No
     def trails(output: Buffer, source: Buffer) -> bool:
         overlap = allowed.get((output, source))
         distance = offsets[source] - offsets[output]
-        handover = output.first == source.last
+        is_read_again = any(source.first < loop.start and output.first in loop for loop in problem.loops)
+        handover = output.first == source.last and not is_read_again
         return overlap is not None and handover and distance >= overlap.lead and distance % overlap.period == 0
 
     alive: list[Buffer] = []
@@ -20,6 +21,8 @@ def check_plan(problem: Problem, offsets: Mapping[Buffer, int], size: int) -> No
         start, end = offsets[buffer], offsets[buffer] + buffer.size
         if start < 0 or end > size or start % problem.alignment:
             raise AssertionError(f"{buffer} is misplaced at {start} in an arena of {size} bytes")
+        if any(buffer.first < loop.start <= buffer.last < loop[-1] for loop in problem.loops):
+            raise AssertionError(f"{buffer} dies inside a loop whose next turn needs it")
         alive = [other for other in alive if other.last >= buffer.first]
         for other in alive:
             apart = end <= offsets[other] or offsets[other] + other.size <= start

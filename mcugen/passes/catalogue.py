@@ -20,8 +20,9 @@ from mcugen.passes.layout.ports import ConvertPorts
 from mcugen.passes.layout.propagate import EliminateTransposes, PropagateLayouts
 from mcugen.passes.layout.shuffles import PermuteWeights
 from mcugen.passes.lookups import FuseLookups
+from mcugen.passes.loops import TrimRegions
 from mcugen.passes.padding import FoldPadding
-from mcugen.passes.pipeline import Pass, PassContext, check_needs
+from mcugen.passes.pipeline import Pass, PassContext, check_needs, run_passes
 from mcugen.passes.slices import FuseSlices
 from mcugen.passes.slide.choose import SlideWindow
 from mcugen.passes.text import change_text
@@ -35,6 +36,7 @@ _DEFAULT_ORDER: tuple[Pass, ...] = (
     EliminateTransposes(),
     MergeDuplicates(),
     PropagateLayouts(),
+    TrimRegions(),
     FuseSlices(),
     FoldPadding(),
     PermuteWeights(),
@@ -86,6 +88,6 @@ def _find(entry: object) -> Pass:
 def check_options(graph: Graph, passes: Sequence[Pass], context: PassContext) -> None:
     """An option is never ignored in silence because its pass is not in the list."""
     for name, (option, otherwise) in _OPTIONS.items():
-        if all(step.name != name for step in passes) and change_text(graph, PASSES[name].run(graph, context)):
+        if all(step.name != name for step in passes) and change_text(graph, run_passes(graph, [PASSES[name]], context)):
             option = option.format(io="integer" if context.fold_through_transposes else "fold")
             raise UsageError(f"{option} needs the pass {name}. Add it to the list of passes, or {otherwise}.")

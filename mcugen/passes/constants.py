@@ -19,7 +19,7 @@ class FoldConstants(Pass):
 
 def _fold(node: Node, original: Node) -> Node | None:
     values = [source.constant for source in node.inputs if source.constant is not None]
-    if not values or len(values) < len(node.inputs):
+    if not node.op.folds or not values or len(values) < len(node.inputs):
         return None
     if node.type.nbytes > _FREE_BYTES + 4 * sum(value.nbytes for value in values):
         return None

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from mcugen.errors import UsageError
-from mcugen.ir import Graph
+from mcugen.ir import Control, Graph, Node, rewrite
 from mcugen.passes.layout.desired import DesiredLayouts
 from mcugen.passes.slide.request import SlideRequest
+from mcugen.passes.text import change_text
 from mcugen.targets import Target
 
 
@@ -26,7 +27,10 @@ class PassContext:
 
 
 class Pass(ABC):
-    """Maps a graph to a new graph that gives the same bytes. The docstring's first line describes it to users."""
+    """Maps a graph to a new graph that gives the same bytes. The docstring's first line describes it to users.
+
+    It runs on the model's graph, and then on each region of a loop or a branch, whose ports it must keep.
+    """
 
     name: ClassVar[str]
     needs: ClassVar[tuple[str, ...]] = ()  # passes that must come earlier in the list
@@ -60,10 +64,26 @@ def run_passes(
     for step in passes:
         for instrument in instruments:
             instrument.before(step, graph)
-        result: object = step.run(graph, context)
-        if not isinstance(result, Graph):
-            raise UsageError(f"the pass {step.name} returned {type(result).__name__}. It must return a Graph.")
-        graph = result
+        graph = _run(step, graph, context)
         for instrument in reversed(instruments):
             instrument.after(step, graph)
     return graph
+
+
+def _run(step: Pass, graph: Graph, context: PassContext) -> Graph:
+    result: object = step.run(graph, context)
+    if not isinstance(result, Graph):
+        raise UsageError(f"the pass {step.name} returned {type(result).__name__}. It must return a Graph.")
+    inner = PassContext(context.target, fold_edges=False, layouts=context.layouts)
+
+    def enter(node: Node, original: Node) -> Node | None:
+        if not isinstance(op := node.op, Control):
+            return None
+        regions = tuple(_run(step, region, inner) for region in op.regions)
+        return (
+            node.derive(replace(op, regions=regions), *node.inputs)
+            if any(map(change_text, op.regions, regions))
+            else None
+        )
+
+    return rewrite(result, enter) if any(isinstance(node.op, Control) for node in result.nodes) else result

@@ -6,7 +6,7 @@ from dataclasses import MISSING, fields, is_dataclass
 
 import numpy as np
 
-from mcugen.ir import Graph, Node, Port
+from mcugen.ir import Control, Graph, Node, Port, all_nodes
 
 HEADING = "# mcugen graph, format 1"
 _MOST_VALUES = 8
@@ -14,31 +14,35 @@ _MOST_VALUES = 8
 
 def graph_text(graph: Graph) -> str:
     """One line for each node, with the attributes that differ from their defaults."""
+    return "\n".join([HEADING, *_lines(graph)]) + "\n"
+
+
+def _lines(graph: Graph) -> list[str]:
     names = {node: f"%{index}" for index, node in enumerate(graph.nodes)}
 
     def port(side: str, port: Port) -> str:
         return " ".join(filter(None, [side, names[port.node], ascii(port.name), port.layout]))
 
-    def line(node: Node) -> str:
+    def lines(node: Node) -> Iterator[str]:
         arguments = [names[source] for source in node.inputs] + list(_attributes(node.op))
         origins = f"  # {', '.join(map(str, node.origins))}" if node.origins else ""
-        return f"{names[node]}: {node.type} = {node.op.name}({', '.join(arguments)}){origins}"
+        yield f"{names[node]}: {node.type} = {node.op.name}({', '.join(arguments)}){origins}"
+        for region in node.op.regions if isinstance(node.op, Control) else ():
+            yield from ("    region", *(f"        {text}" for text in _lines(region)))
 
-    lines = [
-        HEADING,
+    return [
         *(port("input", each) for each in graph.inputs),
-        *map(line, graph.nodes),
+        *(text for node in graph.nodes for text in lines(node)),
         *(port("output", each) for each in graph.outputs),
         *(f"state {names[state.current]} <- {names[state.next]} {state.name!a}" for state in graph.states),
         *(f"unused {names[node]}" for node in graph.unused),
     ]
-    return "\n".join(lines) + "\n"
 
 
 def _attributes(value: object) -> Iterator[str]:
     for field in fields(value) if is_dataclass(value) else ():
         its = getattr(value, field.name)
-        if field.name != "type" and (field.default is MISSING or _text(its) != _text(field.default)):
+        if field.name not in ("type", "regions") and (field.default is MISSING or _text(its) != _text(field.default)):
             yield f"{field.name}={_text(its)}"
 
 
@@ -56,8 +60,8 @@ def change_text(before: Graph, after: Graph) -> str:
     """Empty if the two are the same."""
     if before is after or _structure(before) == _structure(after):
         return ""
-    counts = Counter(node.op.name for node in after.nodes if node.inputs)
-    counts.subtract(node.op.name for node in before.nodes if node.inputs)
+    counts = Counter(node.op.name for node, _ in all_nodes(after) if node.inputs)
+    counts.subtract(node.op.name for node, _ in all_nodes(before) if node.inputs)
     parts = [f"{count:+} {name}" for name, count in sorted(counts.items()) if count]
     if saved := sum(node.macs for node in before.nodes) - sum(node.macs for node in after.nodes):
         parts.append(f"{-saved:+,} MACs")

@@ -34,7 +34,7 @@ def inspection(build: Build) -> dict[str, Any]:
     return {
         **build.manifest,
         "layers": layers,
-        "macs": sum(layer.node.macs for layer in program.layers),
+        "macs": sum(layer.macs for layer in program.layers),
         "model_macs": sum(node.macs for node in imported.graph.nodes),
         "model_operators": len(imported.operators),
         "removed": [str(origin) for origin in imported.operators if origin not in computed],

@@ -7,6 +7,7 @@ from mcugen.frontend import Imported
 from mcugen.frontend.converters.logic import COMPARISONS
 from mcugen.frontend.departures import Departure
 from mcugen.frontend.model import DECODE, Model, Operator
+from mcugen.frontend.subgraphs import operators_that_run
 from mcugen.ir import Array, Evaluator
 
 _NOT_IN_MICRO = {"TILE", "REDUCE_PROD", "GELU", "RELU_N1_TO_1"}
@@ -30,7 +31,8 @@ def departures_in(imported: Imported, runs: Sequence[Sequence[Array]]) -> list[D
 def against_tflite_micro(model: Model, departures: Iterable[Departure]) -> Iterator[str]:
     if model.has_buffers_by_offset:
         yield "it misreads weights that are stored by offset"
-    operators = model.subgraphs[0].operators
+    operators = list(operators_that_run(model))
+    has_loops = any(operator.name == "WHILE" for operator in operators)
     decoded = {tensor for operator in operators if operator.name == DECODE for tensor in operator.outputs}
     for operator in operators:
         name, kind = operator.name, _input_type(operator)
@@ -38,6 +40,8 @@ def against_tflite_micro(model: Model, departures: Iterable[Departure]) -> Itera
             yield f"it lacks {name}"
         elif (name in _ONLY_FLOAT_IN_MICRO and kind != "float32") or (name in _WEIGHTED and kind == "uint8"):
             yield f"it lacks {kind} {name}"
+        elif name == "SLICE" and any(bound and bound.data is None for bound in operator.inputs[1:]) and has_loops:
+            yield "it does not resize a SLICE in a loop"
         elif name in COMPARISONS and name != "GREATER" and kind == "int16":
             yield f"it lacks int16 {name}"
         elif name in _WEIGHTED and (weights := operator.inputs[1]) and weights.data is None and weights not in decoded:
@@ -47,7 +51,7 @@ def against_tflite_micro(model: Model, departures: Iterable[Departure]) -> Itera
 
 def against_litert(model: Model, departures: Iterable[Departure]) -> Iterator[str]:
     yield from (f"it {departure.fault}" for departure in departures if departure.in_litert)
-    for operator in model.subgraphs[0].operators:
+    for operator in operators_that_run(model):
         kind = _input_type(operator)
         if operator.name in _OTHER_IN_LITERT and kind not in ("float32", "uint8"):
             yield f"its {operator.name} computes otherwise than TFLite Micro's"
@@ -64,7 +68,7 @@ def against_litert(model: Model, departures: Iterable[Departure]) -> Iterator[st
 def has_float_arithmetic(model: Model) -> bool:
     """The last bit of a float result depends on the C library and on the order of a sum."""
     exact = ("DEQUANTIZE", "RESHAPE", "TRANSPOSE", "SQUEEZE", "EXPAND_DIMS")
-    operators = (operator for operator in model.subgraphs[0].operators if operator.name not in exact)
+    operators = (operator for operator in operators_that_run(model) if operator.name not in exact)
     return any(tensor.type == "float32" for operator in operators for tensor in operator.outputs)
 
 

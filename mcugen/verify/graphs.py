@@ -15,6 +15,8 @@ from mcugen.verify.steps import describe_layer
 from mcugen.verify.tensors import held_tensors
 from mcugen.verify.windows import ModelInputs
 
+_PATIENCE = 0.1  # made-up inputs may well keep a loop going for ever
+
 
 class GraphJudge:
     """Evaluates both graphs in numpy, from reset, run by run. Passes keep every value, so floats are exact too."""
@@ -25,7 +27,7 @@ class GraphJudge:
         originals = dict.fromkeys(tensor.original for tensors in self._held.values() for tensor in tensors)
         self._model_inputs = ModelInputs(program.graph, imported.graph)
         self._ours = Evaluator(program.graph)
-        self._theirs = Evaluator(replace(imported.graph, unused=tuple(originals)))
+        self._theirs = Evaluator(replace(imported.graph, unused=tuple(originals)), patience=_PATIENCE)
 
     def follow(self, inputs: Sequence[Array]) -> None:
         """`inputs` suit the generated code's ports. Raises MismatchError, or RunError for an index out of range."""
@@ -33,7 +35,7 @@ class GraphJudge:
         expected = self._theirs.trace(*self._model_inputs.of(inputs))
 
         def judge(node: Node, operands: Sequence[Array], result: Array) -> Array:
-            for tensor in self._held[node]:
+            for tensor in self._held.get(node, ()):
                 wanted = expected[tensor.original]
                 if found := _difference(tensor.restore(result, wanted), wanted):
                     name = f"the tensor {tensor.names[0]!r}" if tensor.names else "its result"

@@ -34,12 +34,16 @@ class HostRunner(Runner):
         with writing_temporary_files():
             library.write_bytes(compile_c(compiler, link, {**self._sources.harness, "model.o": model}, cflags))
         self._ffi = cffi.FFI()
-        self._ffi.cdef("size_t harness_exchange(const char *request, char *reply);")
+        self._ffi.cdef("size_t harness_exchange(const char *request, char *reply, size_t size);")
         try:
             self._library = self._ffi.dlopen(str(library))
         except OSError as error:
             raise RunError(f"{error}. Set {HOST_CC.variable} to a compiler for this computer.") from None
 
-    def _exchange(self, request: bytes, most_reply_bytes: int) -> bytes:
-        reply = self._ffi.new("char[]", most_reply_bytes)
-        return bytes(self._ffi.buffer(reply, self._library.harness_exchange(request, reply)))
+    def _exchange(self, request: bytes, usual_reply_bytes: int) -> bytes:
+        room = usual_reply_bytes
+        while True:  # loops can report any number of steps
+            reply = self._ffi.new("char[]", room)
+            if (size := self._library.harness_exchange(request, reply, room)) <= room:
+                return bytes(self._ffi.buffer(reply, size))
+            room = size

@@ -24,7 +24,7 @@ def first_wrong_step(program: Program, stepped: Runner, runs: Runs) -> str | Non
     for run, inputs in enumerate(runs):
         (record,) = stepped._record([inputs])
         try:
-            judge.follow(inputs, record.step_outputs)
+            judge.follow(inputs, record.steps)
         except MismatchError as error:
             return f"{error} (run {run})"
     return None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mcugen.errors import Error, RunError
 from mcugen.ir import Array
 from mcugen.lower import Program
-from mcugen.verify.runner import END_MARK, Runner
+from mcugen.verify.runner import END_MARK, Runner, StepRecord
 from mcugen.verify.tools import HOST_CC, call
 
 # Without optimization, compiling takes half the time, which outweighs a few slower runs.
@@ -31,7 +31,7 @@ class HostError(Error):
 
 @dataclass(frozen=True)
 class Observation:
-    step_outputs: Sequence[bytes]  # of the steps that finished
+    steps: Sequence[StepRecord]  # those that finished
     outputs: Sequence[Array] = ()
     failure: str | None = None
 
@@ -61,9 +61,9 @@ class ProcessRunner(Runner):
             (record,) = self._record([inputs])
         except RunError as error:
             return Observation(self._finished_steps(self._reply), failure=str(error))
-        return Observation(record.step_outputs, record.outputs)
+        return Observation(record.steps, record.outputs)
 
-    def _exchange(self, request: bytes, most_reply_bytes: int) -> bytes:
+    def _exchange(self, request: bytes, usual_reply_bytes: int) -> bytes:
         (self._folder / "input.bin").write_bytes(request)
         (self._folder / "output.bin").write_bytes(b"")
         status, _ = self._call(str(self._folder / _PROGRAM))

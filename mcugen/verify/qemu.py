@@ -70,7 +70,7 @@ class QemuRunner(Runner):
             self._meter = None
         return record, self._spans
 
-    def _exchange(self, request: bytes, most_reply_bytes: int) -> bytes:
+    def _exchange(self, request: bytes, usual_reply_bytes: int) -> bytes:
         # A folder for each exchange, since forked processes may share this runner.
         with temporary_folder(self._folder) as folder:
             (folder / "input.bin").write_bytes(request)

@@ -8,18 +8,18 @@ import tempfile
 import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mcugen.errors import RunError, UsageError
 from mcugen.ir import Array, TensorType
-from mcugen.lower import Program
+from mcugen.lower import Program, Step
 from mcugen.verify.glue import find_file, glue_sources, output_bytes
 from mcugen.verify.ports import port_runs, real_values
 from mcugen.verify.tools import writing_temporary_files
@@ -28,12 +28,18 @@ RunInputs: TypeAlias = Iterable[Sequence[ArrayLike]] | Array  # an array is the 
 
 END_MARK = b"finished"
 _REQUEST = struct.Struct("<4I")
-_CALIBRATION = struct.Struct("<4Q")
-_NUMBER = struct.Struct("<Q")
+_CALIBRATION = struct.Struct("<4Q8x")
+_ENTRY = struct.Struct("<Qq")  # a measurement, and the number of its step or -1 for the run
 _VERDICT = struct.Struct(f"<3i{len(END_MARK)}x")
 _CALIBRATION_INSTRUCTIONS = 1_000_000
 LONGEST_CLOCK_PERIOD = 1 << 24
-_WROTE_OUT_OF_BOUNDS = -1
+_WROTE_OUT_OF_BOUNDS = -0x7FFFFFFF
+
+
+class StepRecord(NamedTuple):
+    step: Step
+    instructions: int
+    output: bytes
 
 
 @dataclass(frozen=True)
@@ -42,8 +48,7 @@ class Record:
 
     outputs: tuple[Array, ...]
     cost: int  # instructions; bytes of stack where the clock was off
-    step_instructions: tuple[int, ...]
-    step_outputs: tuple[bytes, ...]
+    steps: tuple[StepRecord, ...]  # as they ran
 
 
 class Runner(ABC):
@@ -82,13 +87,13 @@ class Runner(ABC):
         return tuple(map(real_values, ports, outputs))
 
     @abstractmethod
-    def _exchange(self, request: bytes, most_reply_bytes: int) -> bytes: ...
+    def _exchange(self, request: bytes, usual_reply_bytes: int) -> bytes: ...
 
     def _record(self, runs: RunInputs, clock_period: int = LONGEST_CLOCK_PERIOD) -> list[Record]:
         program = self._program
         checked = port_runs(program.graph.inputs, runs)
         types = [port.node.type for port in program.graph.outputs]
-        record_size = sum(_NUMBER.size + size for size in (*self._step_sizes, sum(kind.nbytes for kind in types)))
+        record_size = sum(_ENTRY.size + size for size in (*self._step_sizes, sum(kind.nbytes for kind in types)))
         reply_size = _CALIBRATION.size + len(checked) * record_size + program.state_size + _VERDICT.size
         with self._lock:
             self._requests += 1  # seeds the junk
@@ -99,19 +104,17 @@ class Runner(ABC):
             if status:
                 raise RunError((f"run {finished}: " if len(checked) > 1 else "") + self._explain(status))
             reader = _Reader(reply, timed=clock_period > 0)
-            records = [reader.record(self._step_sizes, types) for _ in checked]
+            records = [reader.record(program.steps, types) for _ in checked]
             self._state = reader.read(program.state_size)
         return records
 
-    def _finished_steps(self, reply: bytes) -> tuple[bytes, ...]:
-        """What each step wrote, as far as the reply to one run that failed goes."""
-        end = len(reply)
-        if reply.endswith(END_MARK):
-            outputs = sum(port.node.type.nbytes for port in self._program.graph.outputs)
-            end -= _NUMBER.size + outputs + self._program.state_size + _VERDICT.size
-        stops = accumulate(_NUMBER.size + size for size in self._step_sizes)
-        spans = zip((_CALIBRATION.size + stop for stop in stops), self._step_sizes, strict=True)
-        return tuple(reply[stop - size : stop] for stop, size in spans if stop <= end)
+    def _finished_steps(self, reply: bytes) -> tuple[StepRecord, ...]:
+        """As far as the reply to one run that failed goes."""
+        finished = []
+        with suppress(struct.error):  # it may end anywhere
+            for step in _Reader(reply, timed=True).steps(self._program.steps):
+                finished.append(step)
+        return tuple(step for step in finished if len(step.output) == len(output_bytes(step.step)))
 
     def _explain(self, status: int) -> str:
         if status == _WROTE_OUT_OF_BOUNDS:
@@ -125,19 +128,28 @@ class _Reader(io.BytesIO):
 
     def __init__(self, reply: bytes, timed: bool) -> None:
         super().__init__(reply)
-        self._rate, self._idle_run, self._idle_step = 1.0, 0, 0
+        self._rate, self._idle_run, self._idle_step, self._ticks = 1.0, 0, 0, 0
         if timed:
             spin, call, self._idle_run, self._idle_step = self._unpack(_CALIBRATION)
             self._rate = _CALIBRATION_INSTRUCTIONS / max(spin - call, 1)
 
-    def record(self, step_sizes: Sequence[int], types: Sequence[TensorType]) -> Record:
-        steps = [(self._cost(self._idle_step), self.read(size)) for size in step_sizes]
+    def steps(self, steps: Sequence[Step]) -> Iterator[StepRecord]:
+        while True:
+            self._ticks, number = self._unpack(_ENTRY)
+            if number < 0:
+                return
+            output = self.read(len(output_bytes(steps[number])))
+            yield StepRecord(steps[number], self._cost(self._idle_step), output)
+
+    def record(self, all_steps: Sequence[Step], types: Sequence[TensorType]) -> Record:
+        steps = tuple(self.steps(all_steps))
         cost = self._cost(self._idle_run)
         outputs = (np.frombuffer(self.read(kind.nbytes), kind.dtype).reshape(kind.shape).copy() for kind in types)
-        return Record(tuple(outputs), cost, tuple(step[0] for step in steps), tuple(step[1] for step in steps))
+        return Record(tuple(outputs), cost, steps)
 
     def _cost(self, idle: int) -> int:
-        return max(round(float(self._unpack(_NUMBER)[0] - idle) * self._rate), 0)
+        """Of the entry that was last read."""
+        return max(round(float(self._ticks - idle) * self._rate), 0)
 
     def _unpack(self, layout: struct.Struct) -> tuple[Any, ...]:
         return layout.unpack(self.read(layout.size))

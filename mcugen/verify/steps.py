@@ -1,6 +1,6 @@
 """Compares what each step of the C wrote with what its layer is meant to compute, to find a wrong kernel or plan."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from mcugen.lower import Layer, Program, Step
 from mcugen.ops.elementwise import Elementwise
 from mcugen.verify.difference import difference
 from mcugen.verify.glue import output_bytes
+from mcugen.verify.runner import StepRecord
 
 _FLOAT_ERROR = 1e-5
 
@@ -35,23 +36,26 @@ class StepJudge:
     """
 
     def __init__(self, program: Program) -> None:
-        self._steps = program.steps
+        self._bands = Counter(step.layer.node for step in program.steps)
         # Lowering adds layers that the graph lacks, such as copies.
-        self._evaluator = Evaluator(replace(program.graph, unused=tuple(layer.node for layer in program.layers)))
+        layers = defaultdict(list)
+        for layer in program.layers:
+            layers[layer.region or program.graph].append(layer.node)
+        self._evaluator = Evaluator(replace(program.graph, unused=tuple(layers[program.graph])), also=layers)
 
-    def follow(self, inputs: Sequence[Array], step_outputs: Sequence[bytes]) -> list[Array]:
+    def follow(self, inputs: Sequence[Array], steps: Sequence[StepRecord]) -> list[Array]:
         """Gives the outputs that these steps lead to, or raises MismatchError. A run that failed has fewer steps."""
-        written = defaultdict(list)
-        for step, content in zip(self._steps, step_outputs, strict=False):
-            written[step.layer.node].append((step, content))
+        written: dict[Node, deque[StepRecord]] = defaultdict(deque)
+        for record in steps:
+            written[record.step.layer.node].append(record)
 
         def judge(node: Node, operands: Sequence[Array], expected: Array) -> Array:
-            if node not in written:
+            if not (records := written.get(node)):
                 return expected
             # A stream skips the rows that nothing reads.
             stored = bytearray(expected.tobytes())
             actual = np.frombuffer(stored, expected.dtype).reshape(expected.shape)
-            for step, content in written[node]:
+            for step, _, content in (records.popleft() for _ in range(min(self._bands[node], len(records)))):
                 span = output_bytes(step)
                 if stored[span.start : span.stop] != content:
                     stored[span.start : span.stop] = content
@@ -60,6 +64,8 @@ class StepJudge:
             return actual
 
         values = self._evaluator.trace(*inputs, watch=judge)
+        for records in filter(None, written.values()):
+            raise MismatchError(f"{describe_step(records[0].step)}: it ran more often than the model says")
         return [values[port.node] for port in self._evaluator.graph.outputs]
 
 

@@ -17,7 +17,7 @@ from mcugen.ops.convert import Quantize
 from mcugen.ops.elementwise import FlipSign
 from mcugen.verify.glue import output_bytes
 from mcugen.verify.ports import reorder, unfold
-from mcugen.verify.runner import Runner
+from mcugen.verify.runner import Runner, StepRecord
 from mcugen.verify.tensors import HeldTensor, held_tensors
 
 
@@ -67,7 +67,7 @@ class Tracer:
     def run(self, inputs: Sequence[Array]) -> tuple[tuple[Array, ...], Trace]:
         """`inputs` suit the generated code's ports. Gives its outputs too."""
         (record,) = self.runner._record([inputs])
-        stored = self._stored(record.step_outputs)
+        stored = self._stored(record.steps)
 
         def overlay(node: Node, operands: Sequence[Array], value: Array) -> Array:
             for tensor, result in stored.get(node, ()):
@@ -98,11 +98,12 @@ class Tracer:
         with np.errstate(all="ignore"):
             return evaluator.trace(*model_inputs, watch=watch)
 
-    def _stored(self, step_outputs: Sequence[bytes]) -> dict[Node, list[tuple[HeldTensor, Array]]]:
+    def _stored(self, steps: Sequence[StepRecord]) -> dict[Node, list[tuple[HeldTensor, Array]]]:
         """By node of the imported graph, the results of layers that hold some of it."""
         bands = defaultdict(list)
-        for step, content in zip(self._program.steps, step_outputs, strict=True):
-            bands[step.layer.node].append((output_bytes(step), content))
+        for step, _, content in steps:
+            if step.layer.region is None:
+                bands[step.layer.node].append((output_bytes(step), content))
         stored = defaultdict(list)
         for node, written in bands.items():
             kind = node.type

@@ -18,7 +18,8 @@ import mcugen
 from fuzz.mutations import mutate
 from fuzz.seeds import seeds
 from mcugen.errors import ModelError
-from mcugen.ir import FLOAT32, Evaluator
+from mcugen.ir import FLOAT32, Evaluator, all_nodes
+from mcugen.ir.control import is_open_ended
 
 TARGETS = ["host", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55"]
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
@@ -75,7 +76,7 @@ class Campaign:
         self._seen.add(digest)
         with tempfile.TemporaryDirectory() as folder:
             program = _compile_c(build, Path(folder))
-            if sum(node.macs + node.type.count for node in build._imported.graph.nodes) > MOST_WORK:
+            if sum(runs * (node.macs + node.type.count) for node, runs in all_nodes(build._imported.graph)) > MOST_WORK:
                 self.outcomes["compiled, too large to run"] += 1
                 return
             _run_c(build, program)
@@ -105,7 +106,8 @@ def _run_c(build, program):
     results = _execute([program], b"".join(values.tobytes() for inputs in runs for values in inputs))
     # The C library's functions may differ from numpy's in the last bit, and a random index may stop the run.
     fallible = any(layer.candidate.fallible for layer in build._program.layers)
-    if not fallible and all(node.type.dtype != FLOAT32 for node in graph.nodes if node.constant is None):
+    fallible |= any(is_open_ended(flow.op) for flow in build._program.flows)
+    if not fallible and all(node.type.dtype != FLOAT32 for node, _ in all_nodes(graph) if node.constant is None):
         evaluator = Evaluator(graph)
         with np.errstate(all="ignore"):
             expected = b"".join(values.tobytes() for inputs in runs for values in evaluator.run(*inputs))

@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from support.builder import RELU, RELU6, VALID, Builder
+from support.control import branch, get_row, put_row, repeat, starts_positive
 from support.streaming import assign, call_once, delay_line, lstm, svdf
 from support.weighted import as_float, asymmetric, restore, transpose_conv
 
@@ -23,7 +24,21 @@ def channels_first(b):
 
 
 def recurrent(b):
-    return [lstm(b, b.input((1, 2, 3)), 4, clip=10.0)]
+    return [lstm(b, b.input((1, 23, 3)), 4, clip=10.0)]
+
+
+def control_flow(b):
+    def turn(index, collected, x):
+        row = get_row(b, x, index)
+        (row,) = branch(b, starts_positive(b, row), lambda x: [b.binary("MUL", x, x)], lambda x: [x], [row])
+        return [
+            put_row(b, collected, index, b.op("RESHAPE", [row, b.ints(row.shape)], b.like(collected, row.shape))),
+            x,
+        ]
+
+    x = b.input((3, 4))
+    collected, _ = repeat(b, 3, turn, [b.constant(x.shape), x])
+    return repeat(b, 2, lambda _, x: [b.dense(x, 4)], [collected], "NOT_EQUAL")
 
 
 def filter_bank(b):
@@ -104,7 +119,7 @@ def attention(b):
 
 
 _LAYERS = [convolutions, channels_first, recurrent, filter_bank, variables, upsampling, int16, uint8, islands]
-_LAYERS += [slicing, shape_arithmetic, dilation, attention]
+_LAYERS += [slicing, shape_arithmetic, dilation, attention, control_flow]
 
 
 @cache

@@ -82,12 +82,12 @@ def test_one_message_groups_every_blocker():
     b = Builder()
     x = b.input((1, 4), name="in")
     x = custom(b, "FlexErf", b.dense(custom(b, "FlexErf", x, b.activation((1, 4), 0.1, name="erf\x1b[0m")), 4))
-    x = b.dense(b.op("WHILE", [x], b.like(x)), 4, activation=4)
+    x = b.dense(b.op("UNIDIRECTIONAL_SEQUENCE_RNN", [x], b.like(x)), 4, activation=4)
     x = custom(b, "Mine", b.op("LSH_PROJECTION", [custom(b, "ethos-u", x)], b.like(x)))
     lines = refusal(b.finish(x)).splitlines()[1:]
     assert lines[0].strip() == "FlexErf #0, #2 (the first gives 'erf\\x1b[0m'):"
     assert [" ".join(line.split()[:2]) for line in lines[2::2]] == [
-        *("WHILE #3", "FULLY_CONNECTED #4", "ethos-u #5", "LSH_PROJECTION #6", "Mine #7")
+        *("UNIDIRECTIONAL_SEQUENCE_RNN #3", "FULLY_CONNECTED #4", "ethos-u #5", "LSH_PROJECTION #6", "Mine #7")
     ]
     fixes = ["SELECT_TF_OPS", "unroll=True", "TANH", "before Vela", "docs/operators.md", "custom operator"]
     assert all(fix in line for fix, line in zip(fixes, lines[1::2], strict=True))
@@ -221,7 +221,7 @@ BLOCKED = {
     "CIFG": lstm_with(1),
     "gates differ in size": lstm_with(3, (5, 3)),
     "other than tanh": lambda b: lstm(b, b.input((1, 2, 3)), 4, fusedActivationFunction=1),
-    "limit is 5,000 steps": lambda b: lstm(b, b.input((1, limits.TIME_STEPS + 1, 3)), 4),
+    "limit is 100,000 steps": lambda b: lstm(b, b.input((1, limits.TIME_STEPS + 1, 3)), 4),
     "state of another operator": shared_svdf_state,
     "nothing assigns": lambda b: read(b, "v", b.input((2,))),
     "before its first use": late_initializer,

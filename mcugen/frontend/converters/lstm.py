@@ -1,6 +1,7 @@
-"""LSTM, unrolled in time so that its weights run on each target's dense kernel."""
+"""LSTM, as a loop in which its weights run on each target's dense kernel."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,14 @@ from mcugen.frontend.call import Call, converts
 from mcugen.frontend.context import context_of
 from mcugen.frontend.converters.float_lstm import float_gates, float_updates
 from mcugen.frontend.filters import centre_weights, inner_rescale, no_bias, read_bias, read_weights
-from mcugen.frontend.joining import join
 from mcugen.frontend.limits import TIME_STEPS, too_large
+from mcugen.frontend.sequences import scan
 from mcugen.frontend.tensors import Blocked
 from mcugen.ir import INT16, Array, Node, Op, limits, require
 from mcugen.ops.activation16 import ARGUMENT_ONE, Tanh16
 from mcugen.ops.filters import Filters
 from mcugen.ops.linear import Linear, dense
 from mcugen.ops.lstm import ACTIVATION_FRACTION_BITS, GATE_FRACTION_BITS, LstmCell, LstmHidden
-from mcugen.ops.movement import Slice
 
 _INPUT_WEIGHTS, _RECURRENT_WEIGHTS, _BIASES = range(1, 5), range(5, 9), range(12, 16)
 _HIDDEN, _CELL = 18, 19
@@ -37,28 +37,25 @@ def lstm(call: Call) -> Node:
     sequence = call.input()
     require(sequence.type.rank == 3, f"the input {sequence.type} does not have 3 axes")
     time_axis = 0 if call.option("TimeMajor") else 1
-    batch, depth = sequence.type.shape[1 - time_axis], sequence.type.shape[2]
+    require(sequence.type.count > 0, "its input is empty")
+    batch = sequence.type.shape[1 - time_axis]
     if sequence.type.shape[time_axis] > TIME_STEPS:
         raise Blocked(too_large("its sequence", TIME_STEPS, "steps"))
     direct, recurrent, next_cell, next_hidden = _step(call)
     units = direct.filters.count // 4
 
-    def one_step(size: int) -> tuple[int, int, int]:
-        return (1, batch, size) if time_axis == 0 else (batch, 1, size)
-
-    hidden, cell = (call.reshape(call.input(index), (batch, units)) for index in (_HIDDEN, _CELL))
-    outputs = []
-    for time in range(sequence.type.shape[time_axis]):
-        start = (time, 0, 0) if time_axis == 0 else (0, time, 0)
-        frame = call.reshape(call.rearrange(Slice(start, (1, 1, 1), one_step(depth)), sequence), (batch, depth))
-        gates = call.emit(recurrent, hidden), call.emit(direct, frame)
+    def step(states: Sequence[Node], sums: Node) -> Sequence[Node]:
+        hidden, cell = states
+        gates = call.emit(recurrent, hidden), sums
         cell = call.emit(next_cell, cell, *gates)
-        hidden = call.emit(next_hidden, cell, *gates)
-        outputs.append(call.reshape(hidden, one_step(units)))
+        return call.emit(next_hidden, cell, *gates), cell
+
+    first = [call.reshape(call.input(index), (batch, units)) for index in (_HIDDEN, _CELL)]
+    outputs, (hidden, cell) = scan(call, sequence, time_axis, direct, step, first)
     variables = context_of(call).variables
     variables.write(call.tensor(_HIDDEN), hidden)
     variables.write(call.tensor(_CELL), cell)
-    return join(call, time_axis, outputs)
+    return outputs
 
 
 def _step(call: Call) -> tuple[Linear[Any], Linear[Any], Op, Op]:

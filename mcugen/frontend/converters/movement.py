@@ -8,11 +8,13 @@ import tflite
 from mcugen.fixedpoint import round_half_away
 from mcugen.frontend.call import ANY_TYPE, Call, converts
 from mcugen.frontend.joining import join
+from mcugen.frontend.moving_rows import write_rows
 from mcugen.frontend.scaling import (
     refuse_fused_activation,
     require_same_quantization,
     warn_of_other_quantization,
 )
+from mcugen.frontend.subgraphs import REPLACES_ROWS
 from mcugen.frontend.tensors import Blocked
 from mcugen.ir import FLOAT32, INT8, Node, Shape, require
 from mcugen.ops.elementwise import EVERY_INT8, broadcast_shape
@@ -136,6 +138,10 @@ def _rescale_part(call: Call, index: int) -> Node:
 @converts("CONCATENATION", types=ANY_TYPE, options="any axis; uint8 inputs may differ in scale")
 def concatenation(call: Call) -> Node:
     refuse_fused_activation(call)
+    if call.option(REPLACES_ROWS):
+        call.same_type(0, 1)
+        require_same_quantization(call, 0, 1)
+        return write_rows(call, call.input(0), call.input(1), call.axis(call.option("Axis"), call.input().type.rank))
     parts = _parts(call)
     return join(call, call.axis(call.option("Axis"), parts[0].type.rank), parts)
 

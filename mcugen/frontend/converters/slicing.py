@@ -5,6 +5,8 @@ from itertools import accumulate
 
 from mcugen.frontend.call import ANY_TYPE, Call, converts
 from mcugen.frontend.converters.movement import moved
+from mcugen.frontend.moving_rows import SIZE_DEPENDS_ON_DATA, bounds, read_rows
+from mcugen.frontend.tensors import Blocked
 from mcugen.ir import Node, require
 from mcugen.ops.movement import Slice
 
@@ -25,9 +27,18 @@ def _split(call: Call, source: Node, axis: int, sizes: Sequence[int]) -> list[No
     return [pick(call, source, [*whole[:axis], part, *whole[axis + 1 :]]) for part in parts]
 
 
-@converts("SLICE", types=ANY_TYPE, options="constant begin and size")
+@converts("SLICE", types=ANY_TYPE, options="constant size; a begin out of range at run time is an error")
 def plain_slice(call: Call) -> Node:
-    source, begin, size = moved(call), call.integers(1, "begin"), call.integers(2, "size")
+    source = moved(call)
+    if call.input(2).constant is None:
+        raise Blocked(SIZE_DEPENDS_ON_DATA)
+    size = call.integers(2, "size")
+    if call.input(1).constant is None:
+        starts = bounds(call, 1, source.type.rank)
+        source = read_rows(call, source, starts, bounds(call, 2, source.type.rank))
+        begin = tuple(0 if start.base else start.offset for start in starts)
+    else:
+        begin = call.integers(1, "begin")
     require(len(begin) == len(size) == source.type.rank, f"its begin and size do not match {source.type}")
     axes = zip(begin, size, source.type.shape, strict=True)
     return pick(call, source, [range(start, end if count == -1 else start + count) for start, count, end in axes])
@@ -36,6 +47,8 @@ def plain_slice(call: Call) -> Node:
 @converts("STRIDED_SLICE", types=ANY_TYPE, options="constant bounds, all masks, negative strides")
 def strided_slice(call: Call) -> Node:
     source = moved(call)
+    if any(call.input(index).constant is None for index in (1, 2)):
+        raise Blocked(SIZE_DEPENDS_ON_DATA)
     begin, end, strides = (call.integers(index, role) for index, role in enumerate(("begin", "end", "strides"), 1))
     require(len(begin) == len(end) == len(strides) and 0 not in strides, "its begin, end and strides are no slice")
 

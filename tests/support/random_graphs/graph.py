@@ -74,7 +74,8 @@ class RandomGraph(Exporter):
 
     @property
     def has_state(self):
-        return any(code.builtinCode == BuiltinOperator.VAR_HANDLE for code in self.model.operatorCodes)
+        stateful = BuiltinOperator.VAR_HANDLE, BuiltinOperator.UNIDIRECTIONAL_SEQUENCE_LSTM
+        return any(code.builtinCode in stateful for code in self.model.operatorCodes)
 
     def pick(self, *options):
         return options[self.choices.integers(len(options))]

@@ -13,7 +13,7 @@ from mcugen.api.sliding import with_slide
 from mcugen.emit import emit_files, identifier
 from mcugen.emit.manifest import with_history
 from mcugen.errors import UsageError
-from mcugen.frontend import Imported, import_model, load_bytes, read_model, with_metadata
+from mcugen.frontend import Imported, excerpt, import_model, load_bytes, read_model, select, with_metadata
 from mcugen.ir import start_lineage
 from mcugen.lower import OPTIMIZE_MODES, Goal, Program, lower
 from mcugen.passes import (
@@ -38,6 +38,8 @@ def compile(
     target: str,
     part: str | None = None,
     name: str | None = None,
+    signature: str | None = None,
+    cut: str | Iterable[str] = (),
     io: str = "fold",
     optimize: str = "balanced",
     max_ram: int | str | None = None,
@@ -72,7 +74,8 @@ def compile(
 
     content = load_bytes(model)
     parsed = read_model(content)
-    imported = import_model(parsed)
+    selected = select(parsed, signature, [cut] if isinstance(cut, str) else list(cut))
+    imported = import_model(selected)
     imported = replace(imported, graph=start_lineage(label_ports(imported.graph)))
     imported = with_metadata(imported, parsed, content)
     check_options(imported.graph, steps, context)
@@ -86,7 +89,7 @@ def compile(
     transposes = _transposes(imported, program, layouts, [step.name for step in steps])
     warnings = growth_warnings(program, len(content))
     files[f"{name}.json"] = with_history(files[f"{name}.json"], transposes, history.entries, warnings)
-    return Build(name, content, imported, program, files, selftest=selftest, library=library)
+    return Build(name, excerpt(content, parsed, selected), imported, program, files, selftest=selftest, library=library)
 
 
 def _check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:

@@ -32,6 +32,13 @@ def build_options(default_target: str | None = None) -> Callable[[Command], Comm
         click.option("--target", help="The processor; see `mcugen targets`.", show_default=True, **target),
         click.option("--part", metavar="NAME", help="The memory and clock to tune for; see `mcugen targets`."),
         click.option("--name", help="The prefix of files and C names. Default: the model file's stem."),
+        click.option("--signature", metavar="NAME", help="The signature to compile. Default: the first subgraph."),
+        click.option(
+            "--cut",
+            multiple=True,
+            metavar="TENSOR",
+            help="Make this an output: a name, or '#8' for operator 8's result. May be repeated.",
+        ),
         click.option(
             "--io",
             type=click.Choice(["fold", "integer", "keep"]),
@@ -74,5 +81,5 @@ def build_options(default_target: str | None = None) -> Callable[[Command], Comm
     return decorate
 
 
-def compile_model(model: Path, **options: Any) -> mcugen.Build:
+def compile_model(model: Path | bytes, **options: Any) -> mcugen.Build:
     return mcugen.compile(model, **options)

@@ -1,17 +1,19 @@
 """The one message that lists everything in the way, and the advice for what users most often export."""
 
+import shlex
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mcugen.errors import ModelError
-from mcugen.frontend.call import QUANTIZED
+from mcugen.frontend.call import FIX_THE_SIZE, QUANTIZED
 from mcugen.frontend.model import Operator
 from mcugen.frontend.tensors import Blocked
 from mcugen.ir import Origin
 
 _WIDTH = 110
+_MOST_LISTED = 12
 _FULL_INTEGER = (
     "Export it with full integer quantization: set converter.optimizations = [tf.lite.Optimize.DEFAULT], "
     "converter.representative_dataset to a generator of typical inputs, and "
@@ -30,6 +32,11 @@ _WEIGHTED = {
     "UNIDIRECTIONAL_SEQUENCE_LSTM": (0, 2),
 }
 _ADVICE = {
+    **dict.fromkeys(("WHERE", "UNIQUE", "SEGMENT_SUM"), f"the size of its result depends on the data. {FIX_THE_SIZE}"),
+    **dict.fromkeys(
+        ("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"),
+        "this operator is not supported. Export the detector with TFLite_Detection_PostProcess.",
+    ),
     "BIDIRECTIONAL_SEQUENCE_LSTM": f"this operator is not supported. {_UNROLL}",
     "UNIDIRECTIONAL_SEQUENCE_RNN": f"this operator is not supported. {_UNROLL}",
     "DENSIFY": "sparse weights are not supported. Export the model without Optimize.EXPERIMENTAL_SPARSITY.",
@@ -45,10 +52,9 @@ _CUSTOM_ADVICE = {
     "Flex": "a Flex operator needs TensorFlow itself. Replace the layer with those in docs/operators.md, and export "
     "without OpsSet.SELECT_TF_OPS.",
     "Signal": "this Signal operator is not supported; docs/applications.md lists those that are. Frame, stack or "
-    "delay the audio in the firmware, or with --slide.",
-    "TFLite_Detection_PostProcess": "this is a custom operator. Export the model without it, and decode the boxes in "
-    "the firmware.",
-    "": "a custom operator is not supported. Replace it with those in docs/operators.md, or end the model before it.",
+    "delay the audio in the firmware, or write it in C and give --custom {name}.",
+    "": "this custom operator is not built in. Write it in C and give --custom {name}, or replace it with those in "
+    "docs/operators.md.",
 }
 
 
@@ -64,9 +70,15 @@ def printable(name: str) -> str:
     return ascii(name if len(name) <= 72 else f"{name[:34]}...{name[-34:]}")[1:-1]
 
 
+def listed(items: Iterable[str]) -> str:
+    words = list(items)
+    return ", ".join(words[:_MOST_LISTED]) + f" and {len(words) - _MOST_LISTED} more" * (len(words) > _MOST_LISTED)
+
+
 def unsupported(operator: Operator) -> str:
     if operator.is_custom:
-        return next(advice for start, advice in _CUSTOM_ADVICE.items() if operator.name.startswith(start))
+        advice = next(advice for start, advice in _CUSTOM_ADVICE.items() if operator.name.startswith(start))
+        return advice.format(name=shlex.quote(printable(operator.name)))
     return _ADVICE.get(operator.name, "this operator is not supported. Replace it with those in docs/operators.md.")
 
 
@@ -101,7 +113,7 @@ def places(origins: Iterable[Origin | str]) -> str:
     return "; ".join(f"{name} {', '.join(dict.fromkeys(indices))}".strip() for name, indices in numbers.items())
 
 
-def refusal(blockers: Iterable[Blocker]) -> ModelError:
+def refusal(blockers: Iterable[Blocker], cuts: Sequence[str]) -> ModelError:
     """Blockers with the same cause share one entry."""
     groups: dict[str, list[Blocker]] = defaultdict(list)
     for blocker in blockers:
@@ -113,4 +125,7 @@ def refusal(blockers: Iterable[Blocker]) -> ModelError:
             where += f" ({'the first ' * (len(group) > 1)}gives '{printable(group[0].tensor)}')"
         lines += textwrap.wrap(f"{where}:", _WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
         lines.append(f"    {problem}")
+    if cuts:
+        flags = " ".join(f"--cut '{cut}'" for cut in cuts)
+        lines.append(f"  To compile the part before that, and do the rest in the firmware, give {flags}")
     return ModelError("\n".join(lines))

@@ -17,6 +17,11 @@ from mcugen.ops.formula import Formula
 from mcugen.ops.movement import Reshape, keeps_everything
 
 _LARGEST_GROWN_CONSTANT = 1 << 16  # elements; more repeats of a few values are cheaper made at run time than stored
+_SIZES = ("shape", "output shape", "size", "sizes", "multiples", "padding", "end", "limit")  # roles of inputs
+FIX_THE_SIZE = (
+    "mcugen plans all memory at compile time. Either export with fixed sizes, or keep the largest size and mask the "
+    "unused part with tf.where(condition, x, y), or end the model earlier with --cut."
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,8 @@ class Call:
 
     def constant(self, index: int, role: str) -> Array:
         value = self.input(index).constant
+        if value is None and role in _SIZES:
+            raise Blocked(f"its {role} must be constant, or the size of its result depends on the data. {FIX_THE_SIZE}")
         if value is None:
             raise Blocked(f"its {role} must be constant, and is computed at run time. Fix it before the export.")
         return value

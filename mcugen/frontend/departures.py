@@ -9,8 +9,10 @@ import numpy as np
 from mcugen.frontend.blockers import places
 from mcugen.frontend.call import Call
 from mcugen.frontend.converters.arithmetic import quantized_division
+from mcugen.frontend.converters.detection import DETECTION
 from mcugen.frontend.scaling import activation_range
 from mcugen.ir import Array, Node, Origin
+from mcugen.ops.detection import Detect
 from mcugen.ops.elementwise import EVERY_INT8
 
 
@@ -35,6 +37,11 @@ def find_departures(call: Call, results: Sequence[Node]) -> Iterator[Departure]:
         yield Departure(origin, "misreads a depth multiplier of 0", "takes it from the weights")
     elif name == "GREATER" and call.tensor(0).type == "int16":
         yield Departure(origin, "gives false for every int16 GREATER", "compares the real values")
+    elif (
+        name == DETECTION and isinstance(op := results[0].inputs and results[0].inputs[0].op, Detect) and op.stride > 1
+    ):
+        fault = "misplaces detections, even outside its outputs, where max_classes_per_detection is above 1"
+        yield Departure(origin, fault, "places them as LiteRT does")
     elif name == "DIV" and call.is_quantized:
         yield from _in_division(call)
     if any(node.type.count != math.prod(y.shape) for node, y in zip(results, call.operator.outputs, strict=False)):

@@ -11,10 +11,12 @@ from mcugen.frontend import blockers, limits, tensors
 from mcugen.frontend.blockers import Blocker
 from mcugen.frontend.call import CONVERTERS, Call, Converter
 from mcugen.frontend.context import ContextCall, ImportContext
+from mcugen.frontend.converters.audio import SPECTRAL_SUBTRACTION
 from mcugen.frontend.departures import Departure, departure_warnings, find_departures
-from mcugen.frontend.model import Model, Operator, Subgraph, Tensor
+from mcugen.frontend.model import DROPPED, Model, Operator, Subgraph, Tensor
 from mcugen.frontend.model_warnings import model_warnings
 from mcugen.frontend.per_channel import weight_converter
+from mcugen.frontend.selection import cut_before
 from mcugen.frontend.subgraphs import with_row_updates
 from mcugen.frontend.tensors import Blocked
 from mcugen.frontend.variables import Variables
@@ -59,16 +61,16 @@ class _Importer:
 
     def run(self) -> Imported:
         inputs = self._ports("input", self.main.inputs, self._input_port)
-        origins = tuple(Origin(index, operator.name) for index, operator in enumerate(self.main.operators))
-        results = {origin: self._convert(op, origin) for op, origin in zip(self.main.operators, origins, strict=True)}
+        operators = {Origin(index, op.name): op for index, op in enumerate(self.main.operators) if op is not DROPPED}
+        results = {origin: self._convert(operator, origin) for origin, operator in operators.items()}
         outputs = self._ports("output", self.main.outputs, self._output_port)
         if self.blockers:
-            raise blockers.refusal(self.blockers)
+            raise blockers.refusal(self.blockers, cut_before(self.model, self.blockers))
         graph = Graph(inputs, outputs, self.variables.states())
         self.warnings += departure_warnings(self.departures, self.model.has_buffers_by_offset)
-        self.warnings += model_warnings(graph, self.main, len(self.initializers))
+        self.warnings += model_warnings(graph, self.model, len(self.initializers))
         graph = replace(graph, unused=self._unused(graph), warnings=tuple(self.warnings))
-        return Imported(graph, origins, results, self.nodes, tuple(self.departures))
+        return Imported(graph, tuple(operators), results, self.nodes, tuple(self.departures))
 
     def _unused(self, graph: Graph) -> tuple[Node, ...]:
         """Only what no operator reads. A result that its reader absorbed or ignores has vanished for good."""
@@ -91,14 +93,14 @@ class _Importer:
     def _input_port(self, tensor: Tensor) -> Port:
         node = Node(Input(TensorType(tensor.shape, tensors.stored_dtype(tensor))))
         self._bind(tensor, Node(FlipSign(), (node,)) if tensor.type == "uint8" else node)
-        return Port(tensor.name, node, tensors.port_quant(tensor), self.model.input_names.get(tensor))
+        return Port(tensor.name, node, tensors.port_quant(tensor), self.model.signature.input_names.get(tensor))
 
     def _output_port(self, tensor: Tensor) -> Port:
         tensors.stored_dtype(tensor)
         node = self._node_of(tensor)
         if tensor.type == "uint8":
             node = Node(FlipSign(), (node,))
-        return Port(tensor.name, node, tensors.port_quant(tensor), self.model.output_names.get(tensor))
+        return Port(tensor.name, node, tensors.port_quant(tensor), self.model.signature.output_names.get(tensor))
 
     def _bind(self, tensor: Tensor, node: Node) -> None:
         self.nodes[tensor] = node
@@ -214,7 +216,7 @@ class _Importer:
             raise Blocked(limits.too_large("the sum of all subgraphs that are called", limits.OPERATORS, "operators"))
         operands = (tensor for operator in subgraph.operators for tensor in (*operator.inputs, *operator.outputs))
         has_variable = any(x and (x.is_variable or x.type == "resource") for x in (*operands, *subgraph.outputs))
-        if has_variable or any(operator.name == "CALL_ONCE" for operator in subgraph.operators):
+        if has_variable or any(operator.name in ("CALL_ONCE", SPECTRAL_SUBTRACTION) for operator in subgraph.operators):
             raise Blocked(
                 "a variable or a stateful layer inside a loop or a branch is not supported. Read the variable before "
                 "it, pass the value through, and assign it afterwards."

@@ -15,6 +15,7 @@ FILTER_BANK = 1 << 22  # its channels times its bins
 TIME_STEPS = 100_000  # of one LSTM
 NESTING = 8  # of WHILE and IF in each other
 NODES = 100_000  # after import, with a copy of a subgraph for each operator that calls it
+DETECTIONS = 10_000  # slots in the outputs of a detector
 COMPUTED_CONSTANT_BYTES = 16 * MIB  # by how much evaluating operators at import may grow the constants
 
 

@@ -32,6 +32,9 @@ class Operator:
     custom_options: bytes | memoryview = b""
 
 
+DROPPED = Operator("", False, (), (), {})  # keeps the place of one that a cut does not need
+
+
 @dataclass(frozen=True, eq=False)
 class Subgraph:
     tensors: tuple[Tensor, ...]
@@ -41,11 +44,25 @@ class Subgraph:
 
 
 @dataclass(frozen=True, eq=False)
+class Signature:
+    name: str
+    subgraph: int
+    input_names: Mapping[Tensor, str]
+    output_names: Mapping[Tensor, str]
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     subgraphs: tuple[Subgraph, ...]
-    input_names: Mapping[Tensor, str]  # from the signature
-    output_names: Mapping[Tensor, str]
+    signatures: tuple[Signature, ...] = ()
     has_buffers_by_offset: bool = False  # whether weights lie after the flatbuffer
+    chosen: Signature | None = None  # by the user; the first subgraph is then a copy of its own
+
+    @property
+    def signature(self) -> Signature:
+        """Of the first subgraph. It is empty where the model has none."""
+        found = self.chosen or next((each for each in self.signatures if each.subgraph == 0), None)
+        return found or Signature("", 0, {}, {})
 
 
 def is_flatbuffer(content: bytes) -> bool:

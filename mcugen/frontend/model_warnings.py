@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from mcugen.frontend.blockers import places, printable
-from mcugen.frontend.model import Subgraph
+from mcugen.frontend.blockers import listed, places, printable
+from mcugen.frontend.model import DROPPED, Model
 from mcugen.ir import FLOAT32, INT8, INT16, Graph, Node
 from mcugen.ops.convert import Dequantize, Quantize
 from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
@@ -12,19 +12,22 @@ from mcugen.ops.movement import Concat, Pad, Reshape, Slice, Take, Transpose
 _NO_FLOAT_ARITHMETIC = Quantize | Dequantize | Concat | Pad | Reshape | Slice | Take | Transpose
 
 
-def model_warnings(graph: Graph, main: Subgraph, idle_subgraphs: int) -> Iterator[str]:
+def model_warnings(graph: Graph, model: Model, idle_subgraphs: int) -> Iterator[str]:
     is_quantized = any(node.constant is None and node.type.dtype in (INT8, INT16) for node in graph.nodes)
     for island in _float_islands(graph) if is_quantized else ():
         where = places(sorted({origin for node in island for origin in node.origins}))
         yield f"float island at {where}: it runs as float C, which is slow without an FPU. Quantize it if you can."
-    for index, (port, tensor) in enumerate(zip(graph.inputs, main.inputs, strict=True)):
+    for index, (port, tensor) in enumerate(zip(graph.inputs, model.subgraphs[0].inputs, strict=True)):
         what = f"input {index} ('{printable(port.name)}')"
         if not graph.users[port.node] and not graph.is_result(port.node):
             yield f"{what} is unused: its port stays, and no output depends on it."
         if set(tensor.dynamic_axes) - {0}:
             yield f"{what} has no fixed size, so it is compiled as {port.node.type}. Export it with the size you need."
-    if idle_subgraphs:
-        yield f"only the first subgraph is compiled. The model has {idle_subgraphs} more that it never calls."
+    is_cut = any(operator is DROPPED for operator in model.subgraphs[0].operators)
+    others = listed(f"'{printable(each.name)}'" for each in model.signatures if each.subgraph)
+    if idle_subgraphs and not model.chosen and (others or not is_cut):
+        advice = f" To compile another, give --signature with one of: {others}." if others else ""
+        yield f"only the first subgraph is compiled. The model has {idle_subgraphs} more that it never calls.{advice}"
 
 
 def _float_islands(graph: Graph) -> list[list[Node]]:

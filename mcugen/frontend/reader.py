@@ -15,7 +15,7 @@ import tflite
 from mcugen.errors import ModelError
 from mcugen.frontend import limits
 from mcugen.frontend.blockers import printable
-from mcugen.frontend.model import DECODE, Model, Operator, Subgraph, Tensor
+from mcugen.frontend.model import DECODE, Model, Operator, Signature, Subgraph, Tensor
 from mcugen.frontend.validation import corrupt, corrupt_tensor, validate
 from mcugen.ir import Array, Shape
 
@@ -88,16 +88,17 @@ class _Reader:
             )
         subgraphs = tuple(map(self._subgraph, raw))
         signatures = map(root.SignatureDefs, self._count("signatures", root.SignatureDefsLength()))
-        signature = next((signature for signature in signatures if signature.SubgraphIndex() == 0), None)
-        if signature is None or not subgraphs:
-            return Model(subgraphs, {}, {}, by_offset)
+        return Model(subgraphs, tuple(self._signature(raw, subgraphs) for raw in signatures), by_offset)
+
+    def _signature(self, raw: Any, subgraphs: Sequence[Subgraph]) -> Signature:
+        tensors = _pick(subgraphs, raw.SubgraphIndex(), "subgraph").tensors
 
         def names(entry: Callable[[int], Any], count: int) -> dict[Tensor, str]:
             entries = map(entry, self._count("signature entries", count))
-            return {_pick(subgraphs[0].tensors, item.TensorIndex(), "tensor"): _text(item.Name()) for item in entries}
+            return {_pick(tensors, item.TensorIndex(), "tensor"): _text(item.Name()) for item in entries}
 
-        inputs = names(signature.Inputs, signature.InputsLength())
-        return Model(subgraphs, inputs, names(signature.Outputs, signature.OutputsLength()), by_offset)
+        ports = names(raw.Inputs, raw.InputsLength()), names(raw.Outputs, raw.OutputsLength())
+        return Signature(_text(raw.SignatureKey()), raw.SubgraphIndex(), *ports)
 
     def _subgraph(self, subgraph: Any) -> Subgraph:
         def indices(vector: Any) -> list[int]:

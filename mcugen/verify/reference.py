@@ -15,6 +15,7 @@ from mcugen.frontend.model import Model, Tensor
 from mcugen.ir import Array, Evaluator, Origin
 from mcugen.verify import caveats
 from mcugen.verify.tools import call, temporary_folder
+from mcugen.verify.unwritten import without_leftovers
 
 Runs: TypeAlias = Sequence[Sequence[Array]]
 
@@ -75,7 +76,8 @@ class Reference:
                     reason = f"it could not run the model: {error}"
                 else:
                     self._interpreter, self.title = interpreter, f"{interpreter.title} {version}"
-                    return outputs
+                    graph = self._imported.graph
+                    return without_leftovers(graph, [port.node for port in graph.outputs], self._runs, outputs)
             self.passed_over.append(f"not {interpreter.title}: {reason}")
         evaluator = Evaluator(self._imported.graph)
         return [evaluator.run(*inputs) for inputs in self._runs]
@@ -85,9 +87,10 @@ class Reference:
         imported, runs = self._imported, self._runs[:run_count]
         nodes = {origin: found[0] for origin, found in imported.results.items() if len(found) == 1}
         if self._interpreter:
-            operators = self._model.subgraphs[0].operators
-            watched = [operators[origin.index].outputs[0] for origin in nodes]
-            for arrays in self._interpret(self._interpreter, runs, watched):
+            operators = dict(zip(imported.operators, self._model.subgraphs[0].operators, strict=True))
+            watched = [operators[origin].outputs[0] for origin in nodes]
+            found = self._interpret(self._interpreter, runs, watched)
+            for arrays in without_leftovers(imported.graph, list(nodes.values()), runs, found):
                 yield dict(zip(nodes, arrays, strict=True))
             return
         evaluator = Evaluator(replace(imported.graph, unused=tuple(nodes.values())))

@@ -155,8 +155,7 @@ def test_stand_ins_cause_no_false_blockers():
     order = custom(b, "Second", b.ints([0, 2, 1, 3]))
     z = b.op("TRANSPOSE", [x, b.reshape(order, (2, 2))], b.like(x))
     message = refusal(b.finish(y, z))
-    assert "First #0; Second #3" in message
-    assert len(message.splitlines()) == 3
+    assert [line.split(" (")[0] for line in message.splitlines()[1::2]] == ["  First #0", "  Second #3"]
 
 
 @pytest.mark.parametrize("name", ["FULLY_CONNECTED", "BATCH_MATMUL"])

@@ -15,7 +15,7 @@ from mcugen.ops.strided_copy import Access, Block, StridedCopy
 from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import NHWC, reads_image, reorder
 from mcugen.passes.islands import FuseFloatIslands
-from support import layers, signals
+from support import detectors, layers, signals
 from support.builder import NONE, RELU, RELU6, SAME, VALID, Builder
 from support.floats import in_float
 from support.layers import pick
@@ -194,6 +194,7 @@ SAMPLES = {
     "float": [convolution, convolution, pointwise, depthwise, depthwise, dense, dense, rectified, attention, recurrent],
     "other": [moves, resizing, island, float_arithmetic],
     "audio": [signals.front_end, signals.any_fft, signals.any_fft],
+    "detection": [detectors.any_detector],
 }
 
 

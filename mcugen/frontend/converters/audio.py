@@ -16,6 +16,7 @@ from mcugen.ops.fft import Rfft, radices
 from mcugen.ops.formula import Cast
 from mcugen.ops.movement import Concat, Reshape, Slice
 
+SPECTRAL_SUBTRACTION = "SignalFilterBankSpectralSubtraction"
 _FFT_TYPES = {"float32": 0, "int32": 2, "int16": 7}  # with their numbers in the schema
 _LONGEST_MASK = 8  # operators between the energies and their filter bank
 
@@ -135,7 +136,7 @@ def square_root(call: Call) -> Node:
     return call.elementwise(audio.SquareRoot(), _vector(call, 0, "uint64", "input"), call.reshape(bits, (1,)))
 
 
-@converts("SignalFilterBankSpectralSubtraction", custom=True, types=("uint32",), options="its noise estimate is state")
+@converts(SPECTRAL_SUBTRACTION, custom=True, types=("uint32",), options="its noise estimate is state")
 def spectral_subtraction(call: Call) -> tuple[Node, Node]:
     even, odd = ("smoothing", "one_minus_smoothing"), ("alternate_smoothing", "alternate_one_minus_smoothing")
     others = "clamping", "min_signal_remaining", "num_channels", "smoothing_bits", "spectral_subtraction_bits"

@@ -11,6 +11,11 @@ def test_random_graph(seed):
     Trial(seed).judge("qemu" if seed % 3 else "host")
 
 
+@pytest.mark.parametrize("seed", range(100, 114))
+def test_random_float_graph(seed):
+    Trial(seed, floats=True).judge("qemu" if seed % 3 else "host")
+
+
 def test_the_seeds_cover_every_feature():
     wanted = {step.add.__name__ for step in STEPS}
     wanted |= {"int4 weights", "uint8 weights", "max_ram", "max_flash", "input_layout", "desired_layouts", "slide"}

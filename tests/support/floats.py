@@ -9,7 +9,7 @@ _CONVERSIONS = (schema.BuiltinOperator.QUANTIZE, schema.BuiltinOperator.DEQUANTI
 
 
 def in_float(content):
-    """Every quantized tensor becomes its real values, and every conversion a reshape. It has no int4 weights."""
+    """Every quantized tensor becomes its real values, and every conversion a reshape."""
     model = schema.ModelT.InitFromPackedBuf(content, 0)
     for graph in model.subgraphs:
         for tensor in graph.tensors:
@@ -29,10 +29,17 @@ def in_float(content):
     return bytes(packer.Output())
 
 
+def _values(data, tensor):
+    if tensor.type != schema.TensorType.INT4:
+        return np.frombuffer(data, _TYPES[tensor.type]).reshape(tensor.shape)
+    pairs = np.frombuffer(data, np.int8)
+    return np.column_stack([pairs << 4 >> 4, pairs >> 4]).ravel()[: np.prod(tensor.shape)].reshape(tensor.shape)
+
+
 def _dequantize(model, tensor):
     quantization, buffer = tensor.quantization, model.buffers[tensor.buffer]
     if buffer.data is not None:
-        values = np.frombuffer(buffer.data.tobytes(), _TYPES[tensor.type]).reshape(tensor.shape)
+        values = _values(buffer.data.tobytes(), tensor)
         along = [-1 if axis == quantization.quantizedDimension else 1 for axis in range(values.ndim)]
         real = (values - quantization.zeroPoint.reshape(along)) * quantization.scale.reshape(along)
         buffer.data = np.frombuffer(np.asarray(real, "<f4").tobytes(), np.uint8)

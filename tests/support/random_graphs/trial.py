@@ -5,12 +5,14 @@ from contextlib import nullcontext
 from functools import cached_property
 
 import numpy as np
+from ai_edge_litert.schema_py_generated import BuiltinOperator
 
 import mcugen
 from mcugen.api.check import Checked, check_build
 from mcugen.verify.inputs import varied_inputs
 from mcugen.verify.ports import reorder, unfold
 from support.check import STRICT, assert_same, litert, tflm
+from support.floats import in_float
 from support.random_graphs.graph import RandomGraph
 from support.random_graphs.plans import forced_streams
 from support.windows import whole_windows
@@ -25,6 +27,7 @@ LAYOUTS = (
 _TYPES = [("int8", "int8")] * 5 + [("int8", "float32"), ("int8", "uint8")] * 2
 _TYPES += [("uint8", "uint8")] * 2 + [("int16", "int16"), ("int16", "float32")]
 _RUNS = 4
+_LIBM = (BuiltinOperator.ELU, BuiltinOperator.TANH, BuiltinOperator.LOGISTIC, BuiltinOperator.SOFTMAX)
 
 
 def random_options(b, forced):
@@ -50,18 +53,19 @@ def _random_slide(b):
 
 
 class Trial:
-    """Odd seeds give tall graphs. Without a target, the seed picks one."""
+    """Odd seeds give tall graphs. Without a target, the seed picks one. `floats` turns an int8 graph into float."""
 
-    def __init__(self, seed, target=None):
-        dtype, edges = _TYPES[np.random.default_rng([seed, 2]).integers(len(_TYPES))]
+    def __init__(self, seed, target=None, floats=False):
+        dtype, edges = _TYPES[0 if floats else np.random.default_rng([seed, 2]).integers(len(_TYPES))]
         self.graph = RandomGraph(seed, "tall" if seed % 2 else "tangle", dtype, edges)
+        self.floats, self.content = floats, in_float(self.graph.content) if floats else self.graph.content
         self.seed, self.forced = seed, self.graph.chance(0.7 if seed % 2 else 0.3)  # whether streams are forced
         self.options = {"target": target or TARGETS[seed % len(TARGETS)], **random_options(self.graph, self.forced)}
         if seed % 4 == 3 and not self.graph.has_state:
             self.options |= _random_slide(self.graph)
 
     def __str__(self):
-        return f"seed {self.seed}{', with forced streams' * self.forced}: {self.options}"
+        return f"seed {self.seed}{', in float' * self.floats}{', with forced streams' * self.forced}: {self.options}"
 
     @cached_property
     def build(self):
@@ -82,7 +86,7 @@ class Trial:
     def _compile(self):
         try:
             with forced_streams(self.seed) if self.forced else nullcontext():
-                return mcugen.compile(self.graph.content, **self.options)
+                return mcugen.compile(self.content, **self.options)
         except mcugen.UsageError as error:
             side = re.match(r"--(input|output)-layout cannot apply", str(error))
             if not side:
@@ -99,11 +103,18 @@ class Trial:
         model_runs = [_as_model(run, ours.inputs, theirs.inputs) for run in runs]
         if sliding := ours.sliding:
             model_runs = whole_windows(model_runs, sliding.length, sliding.axis, theirs.inputs[0].zero)
-        expected = oracle(self.graph.content, model_runs)
+        expected = oracle(self.content, model_runs)
         runner = (build.on_qemu if place == "qemu" and build._program.target.board else build.on_host)(cflags=STRICT)
-        assert_same([_as_model(each, ours.outputs, theirs.outputs) for each in runner.run_many(runs)], expected, self)
+        results = [_as_model(each, ours.outputs, theirs.outputs) for each in runner.run_many(runs)]
+        assert_same(results, expected, self, self._tolerance(expected))
         verdict = check_build(build)
         assert isinstance(verdict, Checked), verdict
+
+    def _tolerance(self, expected):
+        """Float graphs are exact too, unless they call libm."""
+        if not self.floats or all(code.builtinCode not in _LIBM for code in self.graph.model.operatorCodes):
+            return 0
+        return 1e-5 * (1 + max(np.abs(values).max() for outputs in expected for values in outputs))
 
     @property
     def features(self):

@@ -61,7 +61,11 @@ def verify_command(
 
 def _print_outcomes(result: Verification, runs: int) -> None:
     inexact = result.reference.has_float_arithmetic
-    agreement = "agrees within one step, the limit for a model with float operators" if inexact else "bit-exact"
+    agreement = (
+        "agrees within one step, or 1e-5 on a float: the limit for a model with float operators"
+        if inexact
+        else "bit-exact"
+    )
     for place, mismatch in result.mismatches.items():
         label = {"host": "Host", "qemu": "QEMU"}[place]
         if mismatch is None:

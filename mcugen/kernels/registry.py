@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from mcugen.ir import INT8, Op
+from mcugen.ir import FLOAT32, INT8, Op
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.query import Query
 from mcugen.ops.filters import FilterBank, Filters
@@ -95,6 +95,8 @@ def propose(query: Query) -> list[Candidate]:
 
 
 def _why_untuned(query: Query, has_kernel: bool) -> str:
+    if query.output.dtype == FLOAT32 and query.op.macs(*query.inputs) and not query.target.has_fpu:
+        return "without an FPU, float arithmetic runs in software, and an int8 export is far faster"
     if not has_kernel:
         return "no tuned kernel computes that on this core"
     if getattr(query.op, "kernel_layout", None):

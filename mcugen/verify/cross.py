@@ -24,7 +24,9 @@ class CrossModel:
         self.compiler, self._linker = toolchain.compiler.find(), find_linker(toolchain)
         self._board, self._sources, self._cflags = board, sources, cflags
         self._library = tuple(f"--specs={file}" for file in toolchain.specs)
-        machine = [*board.flags, "-O2"]
+        # Given two values of one option, GCC compiles for the last but links a library for neither.
+        chosen = {flag.partition("=")[0] for flag in cflags}
+        machine = [*(flag for flag in board.flags if flag.partition("=")[0] not in chosen), "-O2"]
         self.flags = self._link_flags = [*machine, *cflags]
         extra = ["-ffunction-sections", "-fdata-sections"]
         if self.compiler == self._linker:

@@ -14,9 +14,10 @@ from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.ops.elementwise import Lookup
 from mcugen.ops.expression import FloatExpression
+from mcugen.targets import Feature
 
 
-@kernel(FloatExpression)
+@kernel(FloatExpression, tuned_for=Feature.FPU)
 def expression(op: FloatExpression, query: Query) -> Iterator[Candidate]:
     types = op.types(*query.inputs)
 
@@ -35,4 +36,6 @@ def expression(op: FloatExpression, query: Query) -> Iterator[Candidate]:
             "float expression", query, op.reduction, types[-1], accumulating(op.reduction, FLOAT32), compute
         )
     else:
-        yield from element_by_element("float expression", query, compute)
+        yield from element_by_element(
+            "float expression", query, compute, (1, 4) if query.target.has(Feature.FPU) else (1,)
+        )

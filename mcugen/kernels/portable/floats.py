@@ -19,7 +19,7 @@ from mcugen.ops.matmul import FloatMatMul
 from mcugen.targets import Feature
 
 
-@kernel(FloatMatMul)
+@kernel(FloatMatMul, tuned_for=Feature.FPU)
 def float_matmul(op: FloatMatMul, query: Query) -> Iterator[Candidate]:
     rows, columns, terms = product_loops(op, query)
 

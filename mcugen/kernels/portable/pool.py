@@ -18,6 +18,7 @@ from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize.plain import clamp
 from mcugen.ops.pool import AveragePool2D, FloatPool2D, Pool2D
+from mcugen.targets import Feature
 
 _MOST_LANES = 4  # channels that share a walk through the window
 
@@ -50,18 +51,21 @@ def pool(op: Pool2D, query: Query) -> Iterator[Candidate]:
         yield pixel_by_pixel("pool", query, g, partial(body, lanes))
 
 
-@kernel(FloatPool2D)
+@kernel(FloatPool2D, tuned_for=Feature.FPU)
 def float_pool(op: FloatPool2D, query: Query) -> Iterator[Candidate]:
-    g = Geometry.of(query)
+    g, start = Geometry.of(query), e.literal(0 if op.average else np.finfo(FLOAT32).min, FLOAT32)
 
-    def body(c: Function, windows: Windows) -> None:
-        with c.loop("channel", g.output.size.c) as channel:
-            total = c.variable("value", e.literal(0 if op.average else np.finfo(FLOAT32).min, FLOAT32), FLOAT32)
+    def body(lanes: int, c: Function, windows: Windows) -> None:
+        count = e.cast(FLOAT32, windows.rows.length * windows.columns.length)
+        with c.loop("channel", g.output.size.c, step=lanes) as first:
+            totals = [c.variable(f"value{lane}", start, FLOAT32) for lane in range(lanes)]
             for _, _, tap in windows.taps(c, g):
-                value = c.let("next", tap[channel * g.input.stride.c], FLOAT32)
-                c.assign(total, formula("add" if op.average else "maximum", FLOAT32, value, total))
-            count = e.cast(FLOAT32, windows.rows.length * windows.columns.length)
-            result = formula("div", FLOAT32, total, count) if op.average else total
-            c.assign(windows.output[channel * g.output.stride.c], result)
+                for lane, total in enumerate(totals):
+                    value = c.let("next", tap[(first + lane) * g.input.stride.c], FLOAT32)
+                    c.assign(total, formula("add" if op.average else "maximum", FLOAT32, value, total))
+            for lane, total in enumerate(totals):
+                result = formula("div", FLOAT32, total, count) if op.average else total
+                c.assign(windows.output[(first + lane) * g.output.stride.c], result)
 
-    yield pixel_by_pixel("float pool", query, g, body)
+    for lanes in dict.fromkeys((1, largest_divisor(g.output.size.c, 2 * _MOST_LANES))):
+        yield pixel_by_pixel("float pool", query, g, partial(body, lanes))

@@ -182,7 +182,7 @@ def call(function: str, *arguments: Value, operations: float = 1, **work: float)
 
 def literal(value: float, dtype: DType) -> Value:
     if dtype.kind == "u" and dtype.itemsize > 2:
-        return Expr(f"{int(value) % 256**dtype.itemsize:#x}u")
+        return Expr(f"{int(value)}u" if 0 <= value < 256 else f"{int(value) % 256**dtype.itemsize:#x}u")
     return Expr(c_number(value, dtype), _UNARY) if dtype.kind == "f" or dtype.itemsize > 4 else int(value)
 
 

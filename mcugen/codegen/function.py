@@ -52,6 +52,7 @@ class Function:
         self.constants: dict[str, Array] = {}
         self.scratch_size = 0
         self.can_fail = False
+        self._assigned: set[str] = set()
         self._scratch: dict[str, int] = {}
         self._blocks: list[list[Statement | Loop[Statement] | Branch[Statement]]] = [[]]
         self._names = [{*names, *outputs, "scratch", "first_row", "row_count"}]
@@ -75,15 +76,16 @@ class Function:
     # Statements
 
     def let(self, name: str, value: Value, dtype: DType = INT32, *, typical: float | None = None) -> Value:
-        """Names a value, unless it is a number."""
-        if not isinstance(value, Expr) or (value.text in value.uses and value.text.startswith(name)):
+        """Names a value, unless it is a number or has a name that will keep it."""
+        if not isinstance(value, Expr) or (value.text in value.uses - self._assigned):
             return value
         name = self._declare(f"const {c_type(dtype)} {{}}", name, value)
         return e.variable(name, value.low, value.high, value.typical if typical is None else typical)
 
     def variable(self, name: str, value: Value, dtype: DType = INT32, **known: float) -> Expr:
         """`known` may give the `low`, `high` and `typical` of all values that it will hold."""
-        return e.variable(self._declare(f"{c_type(dtype)} {{}}", name, value), **known)
+        self._assigned.add(name := self._declare(f"{c_type(dtype)} {{}}", name, value))
+        return e.variable(name, **known)
 
     def pointer(self, name: str, place: Pointer, dtype: DType | None = None, *, writable: bool = False) -> Pointer:
         """Names an address, perhaps as one of another type."""

@@ -31,6 +31,12 @@ MG_INLINE uint32_t mg_smmla(uint32_t a, uint32_t b, uint32_t sum)
 //: mg_sadd16
 MG_INLINE uint32_t mg_sadd16(uint32_t a, uint32_t b) { return mg_lanes(a + b, (a >> 16) + (b >> 16)); }
 
+//: mg_qadd16
+MG_INLINE uint32_t mg_qadd16(uint32_t a, uint32_t b)
+{
+    return mg_lanes((uint32_t)mg_saturate16(mg_bottom(a) + mg_bottom(b)), (uint32_t)mg_saturate16(mg_top(a) + mg_top(b)));
+}
+
 //: mg_ssub16
 MG_INLINE uint32_t mg_ssub16(uint32_t a, uint32_t b) { return mg_lanes(a - b, (a >> 16) - (b >> 16)); }
 

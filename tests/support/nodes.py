@@ -162,7 +162,7 @@ def resizing(b):
 
 def recurrent(b):
     x = b.input((pick(b, 1, 2), 1, pick(b, 3, 8)), scale=4 / 127)
-    cells = lstm(b, x, pick(b, 1, 4, 7), clip=pick(b, 0.0, 0.7), cell_scale=2.0 ** pick(b, -9, -12, -15))
+    cells = lstm(b, x, pick(b, 1, 4, 6, 6, 7), clip=pick(b, 0.0, 0.7), cell_scale=2.0 ** pick(b, -9, -12, -15))
     return cells, svdf(b, b.input((1, 9)), pick(b, 3, 8), pick(b, 1, 2), pick(b, 3, 8), pick(b, "int8", "int16"))
 
 

@@ -12,6 +12,13 @@ def _call(mnemonic: str, roles: str, unit: Unit = Unit.ALU) -> Opcode:
     return Opcode(f"{mnemonic} {', '.join(places)}", meaning, roles, unit, latency=2)
 
 
+def _lane_product(a: int, b: int, adds: bool) -> Opcode:
+    """One lane times one lane."""
+    product = f"(uint32_t)(mg_{('bottom', 'top')[a]}({{1}}) * mg_{('bottom', 'top')[b]}({{2}}))"
+    assembly = f"{'smla' if adds else 'smul'}{'bt'[a]}{'bt'[b]} {{0}}, {{1}}, {{2}}" + ", {3}" * adds
+    return Opcode(assembly, f"{{0}} = {'{3} + ' * adds}{product};", "wrr" + "a" * adds, Unit.MULTIPLY, latency=2)
+
+
 SMLAD = _call("smlad", "wrra", Unit.MULTIPLY)  # both lanes' products, added
 SMUAD = _call("smuad", "wrr", Unit.MULTIPLY)
 SMMLA = _call("smmla", "wrra", Unit.MULTIPLY)  # the high word of a product, added
@@ -20,18 +27,10 @@ SXTB16 = _call("sxtb16", "wr")
 SXTAB16 = _call("sxtab16", "wrr")
 SADD16 = _call("sadd16", "wrr")
 SSUB16 = _call("ssub16", "wrr")
+QADD16 = _call("qadd16", "wrr")  # saturating
+BIT_FIELD = Opcode("ubfx {0}, {1}, {2}, {3}", "{0} = {1} >> {2} & ((1u << {3}) - 1);", "wrrr", latency=2)
 JOIN_LANES = Opcode("pkhbt {0}, {1}, {2}, lsl #16", "{0} = mg_lanes({1}, {2});", "wrr")
-SMLA = {  # one lane times one lane, added
-    (a, b): Opcode(
-        f"smla{'bt'[a]}{'bt'[b]} {{0}}, {{1}}, {{2}}, {{3}}",
-        f"{{0}} = {{3}} + (uint32_t)(mg_{('bottom', 'top')[a]}({{1}}) * mg_{('bottom', 'top')[b]}({{2}}));",
-        "wrra",
-        Unit.MULTIPLY,
-        latency=2,
-    )
-    for a in (0, 1)
-    for b in (0, 1)
-}
+SMUL, SMLA = ({(a, b): _lane_product(a, b, adds) for a in (0, 1) for b in (0, 1)} for adds in (False, True))
 # Two int16 elements of a tensor, as lanes.
 LOAD_PAIR = t.access("ldr", "{0} = mg_load_pair({1});", 4)
 LOAD_UNALIGNED_PAIR = t.access("ldr", LOAD_PAIR.meaning, 4, t.LOAD_UNALIGNED.guard)

@@ -39,11 +39,10 @@ from mcugen.kernels.requantize.plain import requantize
 from mcugen.ops.filters import Filters
 from mcugen.ops.linear import Linear
 
-_BLOCKS = (6, 12, 30)  # the pixels that may share a block of weights, beside one tile
-_LARGEST_PANEL = 8192
+_BLOCKS = (6, 9, 18, 36)  # the pixels that may share a block of weights, beside one tile
+_PANEL_BYTES = (8192, 2048)  # at most, and for the largest block, which gains little
 _LOOP_BYTES = 760  # of products; with the rest of a tile they stay within an instruction cache of 1 KB
 _SHORT_UNROLL = 4
-_SHALLOWEST_IN_PLACE = 64  # a smaller panel is not worth saving
 _FEWEST_FILTERS_OF_A_DEPTHWISE = 4  # with fewer, packing a patch costs more than it saves
 _STRAIGHT_QUADS = 8
 
@@ -60,7 +59,10 @@ def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     def blocks(pixels: int) -> list[int]:
         tile = family.tile(pixels)
         larger = (even_block(pixels, most, tile) for most in _BLOCKS if family.plain)
-        return [tile, *(block for block in larger if 2 * block * filters.matrix.shape[1] <= _LARGEST_PANEL)]
+        return [
+            tile,
+            *(block for block in larger if 2 * block * filters.matrix.shape[1] <= _PANEL_BYTES[block > _BLOCKS[-2]]),
+        ]
 
     if family.plain or filters.rescale.wide:
         yield from gemm(query, g, filters, op.groups, blocks, family.microkernels)
@@ -103,20 +105,20 @@ class _Family:
         reading, tile = Reading(product.patches, _STRAIGHT_QUADS), self.tile(product.pixels)
         quads = reading.arrange(product.filters.matrix)
         form = Form.WIDE if quads.dtype != INT8 else Form.PAIRED if self.paired and can_pair(quads) else Form.PLAIN
-        yield from self._unrolled(product, reading, quads, form, tile)
+        yield from self._unrolled(product, reading, quads, form, tile, False)
         (*window, depth), patches = product.patches.size, product.patches
         is_run = window == [1, 1] and patches.strides[2] == patches.dtype.itemsize == 1 and patches.alignment == 4
-        if is_run and product.block == 1 and form is not Form.WIDE and depth % 4 == 0 and depth >= _SHALLOWEST_IN_PLACE:
-            yield from self._unrolled(product, reading, quads, Form.IN_PLACE, 1) if self.plain else ()
+        if is_run and product.block == 1 and form is not Form.WIDE and depth % 4 == 0 and self.plain:
+            yield from self._unrolled(product, reading, quads, form, 1, True)
 
     def _unrolled(
-        self, product: Product, reading: Reading, quads: Array, form: Form, tile: int
+        self, product: Product, reading: Reading, quads: Array, form: Form, tile: int, in_place: bool
     ) -> Iterator[Microkernel]:
         target, plan = self.query.target, self.paired if form is Form.PAIRED else self.plain
         chunks = quads[:, None] if plan else _chunks(quads)
         steps = (product.pixel_step, product.channel_step) if plan else (4 * product.channels, 4)
         output = plan.requantizer if plan else None, self.query.output.dtype.itemsize, bool(plan and plan.is_uniform)
-        spec = Multiply(target, form, tile, product.channels, chunks.shape[2], *output, *steps)
+        spec = Multiply(target, form, tile, product.channels, chunks.shape[2], *output, *steps, in_place=in_place)
         if product.block > tile:
             flash = target.part.flash
             is_cached = not flash or spec.block * spec.channel_bytes <= flash.data_cache - flash.tag
@@ -127,9 +129,9 @@ class _Family:
         packing = Pack(
             target, reading, form is Form.PAIRED, tile, chunks.shape[1] * spec.quads, True, product.block == tile
         )
-        panel = None if form is Form.IN_PLACE else Panel(size, partial(_pack, packing))
+        panel = None if in_place else Panel(size, partial(pack_patches, packing))
         unrolls = (
-            _LOOP_BYTES // quad_bytes(target, form, tile, spec.reuse),
+            _LOOP_BYTES // quad_bytes(target, form, tile, spec.reuse, in_place),
             _SHORT_UNROLL,
             *[1] * (spec.reuse is Reuse.NONE),
         )
@@ -155,7 +157,7 @@ def _weights(product: Product, spec: Multiply, chunks: Array, plan: Requantizati
     )
 
 
-def _pack(spec: Pack, c: Function, patches: Pointer, panel: Pointer, first: Value, count: Value) -> None:
+def pack_patches(spec: Pack, c: Function, patches: Pointer, panel: Pointer, first: Value, count: Value) -> None:
     tile, tile_bytes = spec.tile, 8 * spec.tile * spec.quads
     if first == 0:
         c.call(pack_routine(spec), patches, panel, *[e.ceiling(count, tile)] * (not spec.is_single))

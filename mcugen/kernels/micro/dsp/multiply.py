@@ -17,7 +17,8 @@ from mcugen.targets import Target
 
 ACCUMULATORS = 6  # with two pointers and five operands, they fill the 13 registers
 PAIRED_GAIN = 8
-PAIRED_INPUT_OFFSET = 127
+_PAIRED_INPUT_OFFSET = 127
+PAIRED_OFFSETS = -_PAIRED_INPUT_OFFSET % 2**16 * 0x10001
 _OPERANDS = 5
 _COPIED_WORDS = 8
 
@@ -28,7 +29,6 @@ class Form(Enum):
     PAIRED = "two halfwords 256 * w0 + w1, of which only w1 needs widening"
     PLAIN = "four bytes"
     WIDE = "four halfwords"
-    IN_PLACE = "four bytes, and the inputs are read where they lie"
 
 
 class Reuse(Enum):
@@ -53,6 +53,8 @@ class Multiply:
     channel_step: int
     reuse: Reuse = Reuse.NONE
     unroll: int = 1  # the most quads in the code of one block
+    in_place: bool = False  # the panel is one pixel's own int8 inputs
+    weights: Kind = Kind.CONSTANT
 
     @property
     def block(self) -> int:
@@ -74,7 +76,7 @@ class Multiply:
 
     @property
     def tile_bytes(self) -> int:
-        return self.quads * (4 if self.form is Form.IN_PLACE else 8 * self.pixels)
+        return self.quads * (4 if self.in_place else 8 * self.pixels)
 
 
 def can_pair(quads: Array) -> bool:
@@ -82,11 +84,20 @@ def can_pair(quads: Array) -> bool:
     return not np.any((quads[..., 0::2] == -128) & (quads[..., 1::2] < 0))
 
 
+def split_inputs(b: Dsp, first: Register, word: Register, offsets: Register | None) -> None:
+    """Makes a quad's two words from its four bytes. The paired form needs PAIRED_OFFSETS in a register."""
+    b.widen(first, word, plus=offsets)
+    if offsets:
+        b.emit(thumb.XOR, word, word, _PAIRED_INPUT_OFFSET * 0x10001)
+    else:
+        b.widen(word, word, odd=True)
+
+
 def pack(spec: Multiply, quads: Array, starts: Ints, table: Ints) -> Array:
     """`quads` holds the weights by channel, quad and place in the quad, and `table` each channel's operands."""
     if spec.form is Form.PAIRED:
         first, second = ints(quads[..., 0::2]), ints(quads[..., 1::2])
-        starts = starts + (PAIRED_INPUT_OFFSET * first.sum(axis=(1, 2)) << PAIRED_GAIN)
+        starts = starts + (_PAIRED_INPUT_OFFSET * first.sum(axis=(1, 2)) << PAIRED_GAIN)
         quads = word_bytes(256 * first + second, 2).reshape(quads.shape)
     elif spec.form is Form.WIDE:
         quads = word_bytes(quads[..., [0, 2, 1, 3]], 2)
@@ -108,9 +119,12 @@ def multiply_routine(spec: Multiply) -> Routine:
 
 
 @lru_cache(maxsize=64)
-def quad_bytes(target: Target, form: Form, pixels: int, reuse: Reuse) -> int:
+def quad_bytes(target: Target, form: Form, pixels: int, reuse: Reuse, in_place: bool) -> int:
     """The code for four more inputs."""
-    specs = (Multiply(target, form, pixels, ACCUMULATORS // pixels, n, None, 4, False, 4, 4, reuse, n) for n in (1, 2))
+    specs = (
+        Multiply(target, form, pixels, ACCUMULATORS // pixels, n, None, 4, False, 4, 4, reuse, n, in_place)
+        for n in (1, 2)
+    )
     shorter, longer = (multiply_routine(spec).size for spec in specs)
     return longer - shorter
 
@@ -132,13 +146,13 @@ class _Writer:
     def __init__(self, spec: Multiply) -> None:
         self.spec = spec
         self.b = b = Dsp(spec.target, "multiply", _summary(spec))
-        self.panel, self.weights = b.argument("panel", Kind.INPUT), b.argument("weights", Kind.CONSTANT)
+        self.panel, self.weights = b.argument("panel", Kind.INPUT), b.argument("weights", spec.weights)
         output = b.argument("output", Kind.BUFFER)
         self.tiles = None if spec.reuse is Reuse.NONE else b.argument("tiles")
         self.buffer = b.spill(b.argument("buffer", Kind.BUFFER)) if spec.reuse is Reuse.COPY else None
         self.output = b.spill(output)
         # Loads from two memories do not chain anyway, and then LDM is as fast and shorter.
-        self.chains = bool(self.buffer) or spec.target.part.flash is None
+        self.chains = bool(self.buffer) or spec.target.part.flash is None or spec.weights is not Kind.CONSTANT
         if self.tiles:
             b.move(b.slot("panel_start", Kind.INPUT), self.panel)
             with b.scope():
@@ -221,6 +235,8 @@ class _Writer:
             held = b.registers("operand", _OPERANDS)  # first, so that they are low registers
             sums = [b.registers(f"sum{channel}_", spec.pixels) for channel in range(width)]
             straight, trips = split_loop(spec.quads, unroll)
+            if spec.in_place and spec.form is Form.PAIRED:
+                b.move(held[-1], PAIRED_OFFSETS)
             b.load_words([row[-1] for row in sums], weights)
             if straight:
                 self._quad(weights, sums, held, first=True)
@@ -262,16 +278,16 @@ class _Writer:
                         b.dot(total, word, value, row[-1] if first and not half else total)
 
     def _quad_of_one_pixel(self, weights: Register, sums: list[Register], held: list[Register]) -> None:
-        b, form = self.b, self.spec.form
+        b, is_paired, in_place = self.b, self.spec.form is Form.PAIRED, self.spec.in_place
         even, odd, *room = held
-        widened = None if form is Form.PAIRED else room.pop()
-        b.load_words([odd] if form is Form.IN_PLACE else [even, odd], self.panel, in_run=self.chains)
+        spare = room.pop() if in_place or not is_paired else None
+        offsets, widened = (spare, None) if is_paired else (None, spare)
+        b.load_words([odd] if in_place else [even, odd], self.panel, in_run=self.chains)
         for start in range(0, len(sums), len(room)):
             run = list(zip(sums[start:], room, strict=False))
             b.load_words([word for _, word in run], weights, in_run=self.chains and not start)
-            if form is Form.IN_PLACE and not start:
-                b.widen(even, odd)
-                b.widen(odd, odd, odd=True)
+            if in_place and not start:
+                split_inputs(b, even, odd, offsets)
             for total, word in run:
                 if widened:
                     b.widen(widened, word)

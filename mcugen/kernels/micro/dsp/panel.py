@@ -21,7 +21,7 @@ from mcugen.codegen.routine import Routine
 from mcugen.ir import Array, row_major_strides
 from mcugen.kernels.drivers.staging import Patches
 from mcugen.kernels.loops import Axis, Nest
-from mcugen.kernels.micro.dsp.multiply import PAIRED_INPUT_OFFSET
+from mcugen.kernels.micro.dsp.multiply import PAIRED_OFFSETS, split_inputs
 from mcugen.targets import Target
 
 _MOST_STRAIGHT = 80  # inputs that are read without a loop, unless their runs are whole quads
@@ -136,7 +136,7 @@ class _Writer:
         room = None if spec.by_tiles else b.argument("room")
         self.values = b.registers("value", _RUN)
         self.spare = b.register("spare")
-        self.offsets = b.holding("offsets", -PAIRED_INPUT_OFFSET % 2**16 * 0x10001) if spec.is_paired else None
+        self.offsets = b.holding("offsets", PAIRED_OFFSETS) if spec.is_paired else None
         plan, tile_bytes, step = spec.reading.plan, 8 * spec.tile * spec.quads, self.patches.step
         with b.count_down(count, count) if count else nullcontext():
             if room:
@@ -194,11 +194,7 @@ class _Writer:
                 load(value, offsets, alignment, reading)
             for value, (_, place) in run:
                 if is_narrow:
-                    b.widen(self.spare, value, plus=self.offsets)
-                    if self.offsets:
-                        b.emit(thumb.XOR, value, value, PAIRED_INPUT_OFFSET * 0x10001)
-                    else:
-                        b.widen(value, value, odd=True)
+                    split_inputs(b, self.spare, value, self.offsets)
                     b.emit(thumb.STORE_WORD, self.spare, writing.at(place))
                 b.emit(thumb.STORE_WORD, value, writing.at(place + second * is_narrow))
 

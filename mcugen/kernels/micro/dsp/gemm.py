@@ -40,8 +40,8 @@ from mcugen.ops.filters import Filters
 from mcugen.ops.linear import Linear
 
 _BLOCKS = (6, 9, 18, 36)  # the pixels that may share a block of weights, beside one tile
-_PANEL_BYTES = (8192, 2048)  # at most, and for the largest block, which gains little
-_LOOP_BYTES = 760  # of products; with the rest of a tile they stay within an instruction cache of 1 KB
+_PANEL_BYTES = (7168, 2048)  # at most, and for the largest block, which gains little
+_LOOP_BYTES = 792  # of products; with the rest of a tile they stay within an instruction cache of 1 KB
 _SHORT_UNROLL = 4
 _FEWEST_FILTERS_OF_A_DEPTHWISE = 4  # with fewer, packing a patch costs more than it saves
 _STRAIGHT_QUADS = 8
@@ -57,12 +57,9 @@ def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     family = _Family(query, Sums.of(filters, g.input.dtype), g.output.size.c // op.groups)
 
     def blocks(pixels: int) -> list[int]:
-        tile = family.tile(pixels)
-        larger = (even_block(pixels, most, tile) for most in _BLOCKS if family.plain)
-        return [
-            tile,
-            *(block for block in larger if 2 * block * filters.matrix.shape[1] <= _PANEL_BYTES[block > _BLOCKS[-2]]),
-        ]
+        larger = (even_block(pixels, most, family.tile(pixels, True)) for most in _BLOCKS if family.plain)
+        panels = ((block, 2 * block * filters.matrix.shape[1]) for block in larger)
+        return [family.tile(pixels, False), *(n for n, size in panels if size <= _PANEL_BYTES[n > _BLOCKS[-2]])]
 
     if family.plain or filters.rescale.wide:
         yield from gemm(query, g, filters, op.groups, blocks, family.microkernels)
@@ -86,15 +83,18 @@ class _Family:
         return with_one_shift(self.sums, found) if found and not found.is_uniform else found
 
     @cached_property
-    def _packed(self) -> dict[tuple[Reading, Form], Array]:
+    def _packed(self) -> dict[tuple[Reading, Form, int], Array]:
         return {}
 
-    def tile(self, pixels: int) -> int:
+    def tile(self, pixels: int, reuses: bool) -> int:
         """The count of pixels that wastes least on the last tile and the last channels."""
+
+        flash = self.query.target.part.flash
 
         def cycles(tile: int) -> float:
             def block(width: int) -> float:
-                return 2 * (tile + 1) * (width + 1) + 2.5 * width * bool(self.query.target.part.flash) if width else 0
+                waits = flash.wait_states * 4 / flash.line / (3 if reuses else 1) if flash else 0
+                return 2 * (tile + 1) * (width + 1) + width * waits if width else 0
 
             blocks, rest = divmod(self.channels, ACCUMULATORS // tile)
             return math.ceil(pixels / tile) * (blocks * block(ACCUMULATORS // tile) + 1.2 * block(rest))
@@ -102,7 +102,8 @@ class _Family:
         return min((tile for tile in (3, 2, 1) if tile <= pixels), key=cycles)
 
     def microkernels(self, product: Product) -> Iterator[Microkernel]:
-        reading, tile = Reading(product.patches, _STRAIGHT_QUADS), self.tile(product.pixels)
+        reading = Reading(product.patches, _STRAIGHT_QUADS)
+        tile = self.tile(product.pixels, reuses=product.block != self.tile(product.pixels, False))
         quads = reading.arrange(product.filters.matrix)
         form = Form.WIDE if quads.dtype != INT8 else Form.PAIRED if self.paired and can_pair(quads) else Form.PLAIN
         yield from self._unrolled(product, reading, quads, form, tile, False)
@@ -123,8 +124,8 @@ class _Family:
             flash = target.part.flash
             is_cached = not flash or spec.block * spec.channel_bytes <= flash.data_cache - flash.tag
             spec = replace(spec, reuse=Reuse.CACHE if is_cached else Reuse.COPY)
-        if (reading, form) not in self._packed:
-            self._packed[reading, form] = _weights(product, spec, chunks, plan)
+        if (reading, form, tile) not in self._packed:
+            self._packed[reading, form, tile] = _weights(product, spec, chunks, plan)
         size = 8 * product.block * chunks.shape[1] * spec.quads
         packing = Pack(
             target, reading, form is Form.PAIRED, tile, chunks.shape[1] * spec.quads, True, product.block == tile
@@ -142,7 +143,7 @@ class _Family:
                 if plan
                 else partial(_multiply_in_chunks, unrolled, product, chunks.shape[1])
             )
-            yield Microkernel(f"smlad {tile}x{spec.block}", self._packed[reading, form], multiply, panel, tile)
+            yield Microkernel(f"smlad {tile}x{spec.block}", self._packed[reading, form, tile], multiply, panel, tile)
 
 
 def _weights(product: Product, spec: Multiply, chunks: Array, plan: Requantization[Dsp] | None) -> Array:

@@ -29,7 +29,8 @@ class _Gates:
         self.b = b = Dsp(
             query.target,
             "gates",
-            f"{query.op.name} for {self.units} units. `middle` is the middle of a table of the sigmoid's lines: each word has a slope above a value at 0.",
+            f"{query.op.name} for {self.units} units. `middle` is the middle of a table of the sigmoid's lines: "
+            "each word has a slope above a value at 0.",
         )
         self.cells, *self.sums = (b.argument(name, Kind.INPUT) for name in ("cells", "recurrent", "direct"))
         self.output, self.middle = b.argument("output", Kind.BUFFER), b.argument("middle", Kind.CONSTANT)

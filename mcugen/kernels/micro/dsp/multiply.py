@@ -20,7 +20,7 @@ PAIRED_GAIN = 8
 _PAIRED_INPUT_OFFSET = 127
 PAIRED_OFFSETS = -_PAIRED_INPUT_OFFSET % 2**16 * 0x10001
 _OPERANDS = 5
-_COPIED_WORDS = 8
+_COPY_UNROLL = 7
 
 
 class Form(Enum):
@@ -202,20 +202,22 @@ class _Writer:
 
     def _copy(self, buffer: Register, size: int) -> Register:
         """Gives the register that points at the copy, in place of the weights."""
-        b, (whole, rest) = self.b, divmod(size // 4, _COPIED_WORDS)
+        b = self.b
         with b.scope():
-            to, words = b.holding("to", buffer), b.registers("word", _COPIED_WORDS)
+            to = b.holding("to", buffer)
+            words = b.registers("word", b.spare() - (size > 4 * _COPY_UNROLL * b.spare()))
+            whole, rest = divmod(size // 4, len(words))
 
             def move(count: int) -> None:
                 b.load_words(words[:count], self.weights)
                 b.store_words(words[:count], to)
 
-            straight, trips = split_loop(whole, 4)
+            straight, trips = split_loop(whole, _COPY_UNROLL)
             if trips:
                 with b.repeat("rounds", trips), b.copies(whole // trips):
-                    move(_COPIED_WORDS)
+                    move(len(words))
             with b.copies(straight):
-                move(_COPIED_WORDS)
+                move(len(words))
             move(rest)
         b.spill(self.weights)
         return b.holding("copy", buffer)
@@ -235,6 +237,8 @@ class _Writer:
             held = b.registers("operand", _OPERANDS)  # first, so that they are low registers
             sums = [b.registers(f"sum{channel}_", spec.pixels) for channel in range(width)]
             straight, trips = split_loop(spec.quads, unroll)
+            if trips and not straight and spec.pixels > 1 and spec.quads // trips + trips - 1 <= unroll:
+                straight = trips  # a first quad outside the loop spares the copies of the starting sums
             if spec.in_place and spec.form is Form.PAIRED:
                 b.move(held[-1], PAIRED_OFFSETS)
             b.load_words([row[-1] for row in sums], weights)
@@ -247,7 +251,7 @@ class _Writer:
                     b.move(total, row[-1])
             if end:
                 with b.until(*end, trips):
-                    with b.copies(spec.quads // trips):
+                    with b.copies((spec.quads - straight) // trips):
                         self._quad(weights, sums, held)
                     b.free(*held)
             else:

@@ -165,7 +165,7 @@ class _Writer:
     def _widen(self) -> None:
         b, g, stride = self.b, self.g, self.g.input.byte_stride
         columns = min(g.input.size.w, self.spec.width - g.window.before[1])
-        trips = columns // _WIDENED_AT_ONCE if columns > 3 * _WIDENED_AT_ONCE else 0
+        trips = columns // _WIDENED_AT_ONCE if columns > 4 * _WIDENED_AT_ONCE else 0
         looped = trips * _WIDENED_AT_ONCE
         with b.scope():
             source, inside, *rows = self._fetch("input", "inside", "input_rows")

@@ -22,6 +22,7 @@ class Assembly:
         for part in block:
             if isinstance(part, Loop):
                 start = next(self._labels)
+                yield from ['".balign 4\\n"'] * part.is_aligned
                 yield f'"{start}:\\n"'
                 yield from (f"    {line}" for line in self._block(part.body))
                 yield from self._spell(part.control.instructions[0], f"{start}b")

@@ -101,6 +101,21 @@ class Builder:
         self._pending[start:] = body * count
         self.size += (count - 1) * sum(each.size for each in body)
 
+    @contextmanager
+    def before_stores(self, slot: Register) -> Iterator[list[str] | None]:
+        """A load of this slot goes before the last stores, which would delay it. Yields the registers that it may take."""
+        start, busy = len(self._pending), 0
+        while (
+            start and (old := self._pending[start - 1]).opcode.unit is Unit.STORE and not old.writes >> slot.number & 1
+        ):
+            start, busy = start - 1, busy | old.reads
+        homes = enumerate(self.INSTRUCTION_SET.registers)
+        idle = [home for number, home in homes if home not in self._live and not busy >> number & 1]
+        stores = self._pending[start:] if idle and self.target.pipeline.chains_loads else []
+        del self._pending[len(self._pending) - len(stores) :]
+        yield idle if stores else None
+        self._pending += stores
+
     def fold_step(self, pointer: Register, amount: int) -> bool:
         """Advances a pointer at no cost, if the last instruction to mention it is an access that can."""
         for index in reversed(range(len(self._pending))):
@@ -138,8 +153,15 @@ class Builder:
         self._flush(repeats=is_straight)
         is_free = is_straight and control.opcode.unit is Unit.FREE_BRANCH
         leaf = self._control(control, 0 if is_free else control.opcode.cycles + self.target.pipeline.taken_branch)
-        count = trips.name if isinstance(trips, Register) else trips
-        self._append(Loop(leaf, self.close_block(), count, rereads, stride))
+        count, body = trips.name if isinstance(trips, Register) else trips, self.close_block()
+        # A branch to an instruction that straddles two words takes a cycle more.
+        starts = body[0].instructions[:1] if body and isinstance(body[0], Straight) else ()
+        is_aligned = (
+            any(not first.is_short and first.size % 4 == 0 for first in starts) and self.target.pipeline.aligns_loops
+        )
+        if is_aligned:
+            self._append(Straight((), Cost(0.5, 2)))
+        self._append(Loop(leaf, body, count, rereads, stride, is_aligned))
         if is_free:  # from its second trip on
             self._append(Straight((), Cost(2 + self.target.pipeline.taken_branch)))
 

@@ -32,6 +32,7 @@ class Loop(Generic[Leaf]):
     trips: float | str  # on average, or the name of the argument that counts them
     rereads: bool = False  # each trip reads the same constants
     stride: int = 1  # how much of `trips` one trip takes
+    is_aligned: bool = False  # it starts on a word
 
 
 @dataclass(frozen=True)

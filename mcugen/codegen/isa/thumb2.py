@@ -190,7 +190,8 @@ class Thumb2(Builder):
         self.open_block()
         yield
         with self.scope():
-            limit = end if end.home else self.holding(f"{end.kind}_limit", end)
+            with self.before_stores(end) as idle:
+                limit = end if end.home else self.holding(f"{end.kind}_limit", end, idle)
             self._close(t.UNTIL_EQUAL, (pointer, limit), start, trips, rereads)
 
     @contextmanager

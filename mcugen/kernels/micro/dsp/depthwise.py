@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from mcugen.codegen.function import Function
-from mcugen.codegen.instructions import Address, Kind, Register
+from mcugen.codegen.instructions import Kind, Register
 from mcugen.codegen.isa import dsp, thumb
 from mcugen.codegen.isa.dsp import Dsp
 from mcugen.codegen.isa.thumb2 import Cursor
@@ -153,8 +153,7 @@ def _tap(
     with b.scope():
         x, w = b.registers("x", 2), b.registers("w", 2)
         if itemsize == 1:
-            b.emit(thumb.LOAD_WORD, x[1], Address(source))
-            b.advance(source, step)
+            b.access_all(thumb.LOAD_WORD, [(x[1], 0)], source, step)
             b.load_words(w[1:], weights)
             for half in (0, 1):
                 b.widen(x[half], x[1], odd=bool(half), plus=offsets)

@@ -169,11 +169,21 @@ class _Writer:
         if not self.tiles and spec.quads > (last_unroll if rest else spec.unroll):
             b.save_offset("panel_end", self.panel, spec.tile_bytes)
         if blocks:
+            self._mark_end_of_copy(spec.block, spec.unroll)
             with b.sweep(self.weights, blocks, spec.block * spec.channel_bytes, "weights_end"):
                 self._block(spec.block, spec.unroll)
         if rest:
             b.comment("The channels that are left")
+            self._mark_end_of_copy(rest, last_unroll)
             self._block(rest, last_unroll)
+
+    def _mark_quads_end(self, weights: Register, width: int) -> None:
+        self.b.save_offset("quads_end", weights, width * (4 + self.spec.weight_bytes))
+
+    def _mark_end_of_copy(self, width: int, unroll: int) -> None:
+        if self.buffer and self.spec.quads > unroll:
+            with self.b.scope():
+                self._mark_quads_end(self.b.holding("to", self.buffer), width)
 
     def _block(self, width: int, unroll: int) -> None:
         b, spec, size = self.b, self.spec, width * self.spec.channel_bytes
@@ -183,11 +193,11 @@ class _Writer:
             b.advance(self.panel, -spec.tile_bytes)
             return
         weights = self._copy(self.buffer, size) if self.buffer else self.weights
-        end = None
-        if spec.quads > unroll:
-            end = weights, b.save_offset(f"{weights.name}_quads_end", weights, width * (4 + spec.weight_bytes))
+        end = (weights, b.slot("quads_end", weights.kind)) if spec.quads > unroll else None
         with b.scope():
             output, tile_output = b.holding("output", self.output), b.slot("tile_output", Kind.BUFFER)
+            if end and not self.buffer:
+                self._mark_quads_end(weights, width)
             b.move(tile_output, output)
             b.add(output, output, width * spec.channel_step)
             b.move(self.output, output)

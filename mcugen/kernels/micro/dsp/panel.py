@@ -63,7 +63,7 @@ def _plan(axes: Sequence[Axis], itemsize: int, most_quads: int) -> Plan:
         return (_straight(axes, itemsize),)
     if len(axes) > 1:
         return (Repeat(axes[0], _plan(axes[1:], itemsize, most_quads)),)
-    strides, chunk = axes[0].strides, 4 * min(most_quads, _RUN)
+    strides, chunk = axes[0].strides, 4 * most_quads
     done = count - count % chunk
     body = (_straight([Axis(chunk, strides)], itemsize),)
     rest = _straight([Axis(count - done, strides)], itemsize, (done * strides[0], done * strides[1]))

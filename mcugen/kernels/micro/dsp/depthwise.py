@@ -64,7 +64,9 @@ def across_channels(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     records = np.hstack([field.reshape(channels // _LANES, -1) for field in fields]).ravel()
     if g.window.size[1] == 1 == g.output.size.w and g.output.size.h == 1:
         g = g.transposed()
-    for unroll in (1,) if g.is_padded else dict.fromkeys((1, min(g.window.size[1], _MOST_UNROLLED_TAPS))):
+    width = g.window.size[1]
+    short = next((taps for taps in (5, 4, 3) if width % taps == 0), 1)
+    for unroll in (1,) if g.is_padded else dict.fromkeys((1, short, min(width, _MOST_UNROLLED_TAPS))):
         spec = _Spec(query.target, g, plan.requantizer, -filters.input_zero_point, unroll)
         yield pixel_by_pixel("depthwise by channels", query, g, partial(_call, spec, records))
 

@@ -103,7 +103,7 @@ class Builder:
 
     @contextmanager
     def before_stores(self, slot: Register) -> Iterator[list[str] | None]:
-        """A load of this slot goes before the last stores, which would delay it. Yields the registers that it may take."""
+        """Loads this slot before the last stores, which would delay it. Yields the registers that it may take."""
         start, busy = len(self._pending), 0
         while (
             start and (old := self._pending[start - 1]).opcode.unit is Unit.STORE and not old.writes >> slot.number & 1

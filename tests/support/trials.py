@@ -109,7 +109,7 @@ class Trials:
         whole = (Address(Space.ARENA, 0),)
         known = {"graph": Graph((port,), (port,)), "target": self.target, "inputs": whole, "outputs": whole}
         known |= {"layers": tuple(self.layers), "steps": tuple(self.steps), "arena_size": size, "alignment": ALIGNMENT}
-        known |= {"constants": (), "states": ()}
+        known |= {"constants": (), "states": (), "flows": ()}
         return Program(**{field.name: known.get(field.name, 0) for field in fields(Program)})
 
 

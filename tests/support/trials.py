@@ -1,13 +1,13 @@
 """Runs candidates alone, as a program whose one port is its whole arena. Junk lies round every operand."""
 
 import math
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 
 import numpy as np
 
 from mcugen.emit import emit_files
-from mcugen.ir import UINT8, Graph, Input, Node, Port, TensorType
+from mcugen.ir import UINT8, Graph, Input, Node, Port, TensorType, parts_of
 from mcugen.lower import Address, Layer, Program, Space, Step
 from mcugen.verify import HostRunner, QemuRunner
 from support.check import STRICT
@@ -26,9 +26,14 @@ class Trials:
 
     def add(self, node, candidate):
         inputs = [values_of(self.rng, x.type) if x.constant is None else x.constant for x in node.inputs]
-        *inputs, result = (np.frombuffer(x.tobytes(), np.uint8) for x in (*inputs, node.op.evaluate(*inputs)))
+        result, *further = (np.frombuffer(x.tobytes(), np.uint8) for x in parts_of(node.op.evaluate(*inputs)))
+        inputs = [np.frombuffer(x.tobytes(), np.uint8) for x in inputs]
         whole = partial(self._layer, node, candidate, streamed=False)
         self._step(whole(), "whole", [self._put(x) for x in inputs], self._reserve(result.size), result)
+        if further:
+            places = [self._reserve(part.size) for part in further]
+            self.after += [(place, part.size, part) for place, part in zip(places, further, strict=True)]
+            self.steps[-1] = replace(self.steps[-1], further_outputs=tuple(Address(Space.ARENA, at) for at in places))
         for index, overlap in candidate.overlaps.items():
             period = math.lcm(overlap.period, max(4, node.type.dtype.itemsize, node.inputs[index].type.dtype.itemsize))
             for distance in -(-overlap.lead // period) * period + np.array([0, period]):

@@ -1,6 +1,6 @@
 """The part of a builder that no instruction set changes: named registers, stack slots, loops and branches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import ClassVar
 
@@ -40,17 +40,21 @@ class Builder:
         self._blocks: list[list[Straight | Loop[Straight] | Branch[Straight]]] = [[]]
         self._pending: list[Instruction] = []
         self._comment = ""
+        self._hoisted: dict[str, tuple[Register, int]] = {}
+        self._prologue: list[Instruction] = []
 
     # Registers
 
     def argument(self, name: str, kind: Kind = Kind.WORD) -> Register:
+        assert not self._hoisted, "the prologue may have taken its register"
         self._arguments.append(self.register(name, kind, self.INSTRUCTION_SET.registers))
         assert self._arguments[-1].home != self.INSTRUCTION_SET.frame_pointer
         return self._arguments[-1]
 
     def register(self, name: str, kind: Kind = Kind.WORD, among: Sequence[str] | None = None) -> Register:
         assert all(variable.name != name for variable in self._live.values()), f"{name} is in use"
-        among = among or (self.INSTRUCTION_SET.vectors if kind is Kind.VECTOR else self.INSTRUCTION_SET.registers)
+        if among is None:
+            among = self.INSTRUCTION_SET.vectors if kind is Kind.VECTOR else self.INSTRUCTION_SET.registers
         home = next((home for home in among if home not in self._live), None)
         assert home is not None, f"no register is left for {name}"
         self._live[home] = variable = Register(name, kind, home, self._homes.index(home))
@@ -59,6 +63,22 @@ class Builder:
 
     def registers(self, name: str, count: int, among: Sequence[str] | None = None) -> list[Register]:
         return [self.register(f"{name}{index}", among=among) for index in range(count)]
+
+    def hoisted(
+        self, name: str, value: int, kind: Kind, among: Sequence[str], fill: Callable[[Register], object]
+    ) -> Register:
+        """A register that holds a number throughout. The first time, `fill` sets it at the start of the routine."""
+        if name not in self._hoisted:
+            used = {variable.home for variable in self._variables}
+            result = self.register(name, kind, [home for home in among if home not in used])
+            self._hoisted[name], pending, live = (result, value), self._pending, self._live
+            # Only these hold anything so early.
+            self._live = {each.home: each for each in (*self._arguments, *(each for each, _ in self._hoisted.values()))}
+            self._pending = self._prologue
+            fill(result)
+            self._pending, self._live = pending, live
+        assert self._hoisted[name][1] == value, f"{name} has two values"
+        return self._hoisted[name][0]
 
     def slot(self, name: str, kind: Kind = Kind.WORD) -> Register:
         """The same name gives the same slot."""
@@ -78,7 +98,8 @@ class Builder:
         """Frees the registers that are taken inside it."""
         before = dict(self._live)
         yield
-        self.free(*(variable for home, variable in self._live.items() if before.get(home) is not variable))
+        taken = [variable for home, variable in self._live.items() if before.get(home) is not variable]
+        self.free(*(variable for variable in taken if variable.name not in self._hoisted))
 
     # Instructions
 
@@ -198,4 +219,6 @@ class Builder:
         kinds = {variable.name: variable.kind for variable in self._variables}
         assert all(kinds[variable.name] is variable.kind for variable in self._variables), "a name has two types"
         arguments, variables = tuple(self._arguments), tuple(self._variables)
-        return Routine(self.role, self.summary, self.INSTRUCTION_SET, arguments, variables, self.close_block())
+        body = self.close_block()
+        self._blocks, self._pending = [[]], self._prologue
+        return Routine(self.role, self.summary, self.INSTRUCTION_SET, arguments, variables, self.close_block() + body)

@@ -6,7 +6,7 @@ from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Pointer, Value
 from mcugen.codegen.function import Function
 from mcugen.codegen.instructions import Kind
-from mcugen.codegen.isa.helium import VECTOR_BYTES, Helium, Vectors
+from mcugen.codegen.isa.helium import VECTOR_BYTES, Helium
 from mcugen.codegen.routine import Routine
 from mcugen.targets import Feature, Target
 
@@ -55,7 +55,7 @@ def fill_words(c: Function, to: Pointer, element: int, itemsize: int, size: Valu
 @cache
 def _vector_copy(target: Target, aligned: bool) -> Routine:
     b = Helium(target, "copy", "Copies at least one byte. It goes front to back, so `to` may overlap from below.")
-    to, source = Vectors(b, b.argument("to", Kind.BUFFER)), Vectors(b, b.argument("source", Kind.INPUT))
+    to, source = b.pointer("to", Kind.BUFFER), b.pointer("source")
     unaligned = 0 if aligned else 0.5
     with b.over_lanes(b.argument("size"), 1):
         to.store(source.load(b.vector("bytes"), 0, 1, 1, unaligned), 0, 1, 1, unaligned)
@@ -67,7 +67,7 @@ def _vector_copy(target: Target, aligned: bool) -> Routine:
 @cache
 def _vector_fill(target: Target) -> Routine:
     b = Helium(target, "fill", "Repeats a word, at least once.")
-    to, words = Vectors(b, b.argument("to", Kind.BUFFER)), b.vector("words")
+    to, words = b.pointer("to", Kind.BUFFER), b.vector("words")
     b.duplicate(words, b.argument("word"))
     with b.over_lanes(b.argument("count"), 4):
         to.store(words)

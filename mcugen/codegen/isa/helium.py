@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from mcugen.codegen.instructions import Address, Derived, Kind, Opcode, Register, Unit, instruction
 from mcugen.codegen.isa import thumb as t
@@ -12,7 +12,8 @@ from mcugen.codegen.isa.thumb2 import Cursor, Thumb2
 VECTOR_BYTES = 16
 WORD_LANES = 4
 EVEN = ("r8", "r10", "r12", "r6", "r4", "r2", "r0", "lr")  # a dot product adds to one of these
-_REGISTERS = ("r1", "r3", "r5", "r0", "r2", "r4", "r6", *t.HIGH[:-1], "r7", "lr")  # widening accesses need low pointers
+# Pointers come first, and take registers that are low, as widening accesses need, and odd.
+_REGISTERS = ("r1", "r3", "r5", "r0", "r2", "r4", "r6", "r8", "r10", "r7", "r11", "r12", "lr")
 _ALU, _MULTIPLY = Unit.VECTOR_ALU, Unit.VECTOR_MULTIPLY
 
 # Each has a helper of the same name for its meaning: the kind of its lanes, its roles, its unit and its latency.
@@ -67,19 +68,18 @@ def _access(stores: bool, lane: int, size: int, scale: int) -> Opcode:
     return replace(opcode, width=VECTOR_BYTES // lane * size, steps=range(-127 * size, 128 * size, size))
 
 
-DOT = {  # the sum of all lanes' products, added to a register
-    lane: _vector(
-        f"vmladava.s{8 * lane} {{0}}, {{1}}, {{2}}", f"{{0}} += mg_vdot{8 * lane}({{1}}, {{2}});", "Arr", _MULTIPLY, 3
-    )
-    for lane in (1, 2, 4)
-}
-# Two different registers go into word lanes 0 and 2, and then two into 1 and 3.
-SET_EVEN_LANES = _vector("vmov {0}[2], {0}[0], {1}, {2}", "{0} = mg_veven({1}, {2});", "wrr", Unit.VECTOR_MOVE)
-SET_ODD_LANES = _vector("vmov {0}[3], {0}[1], {1}, {2}", "{0} = mg_vodd({0}, {1}, {2});", "xrr", Unit.VECTOR_MOVE)
-LOAD_TWO_WORDS = Opcode(
-    "ldrd {0}, {1}, {2}", "{0} = mg_load32({2});\n{1} = mg_load32({2} + 4);", "wwl", Unit.LOAD, latency=2, width=8
-)
-_WIDEN = _vector("vmovlb.s16 {0}, {0}", "{0} = mg_vwiden({0});", "x", _ALU)
+@cache
+def dot(lane: int) -> Opcode:
+    """Adds the sum of all lanes' products to a register."""
+    meaning = f"{{0}} += mg_vdot{8 * lane}({{1}}, {{2}});"
+    return _vector(f"vmladava.s{8 * lane} {{0}}, {{1}}, {{2}}", meaning, "Arr", _MULTIPLY, 3)
+
+
+_SET_EVEN_LANES = _vector("vmov {0}[2], {0}[0], {1}, {2}", "{0} = mg_veven({1}, {2});", "wrr", Unit.VECTOR_MOVE)
+_SET_ODD_LANES = _vector("vmov {0}[3], {0}[1], {1}, {2}", "{0} = mg_vodd({0}, {1}, {2});", "xrr", Unit.VECTOR_MOVE)
+_TWO_WORDS = "{0} = mg_load32({2});\n{1} = mg_load32({2} + 4);"
+LOAD_TWO_WORDS = Opcode("ldrd {0}, {1}, {2}", _TWO_WORDS, "wwl", Unit.LOAD, latency=2, width=8)
+WIDEN = _vector("vmovlb.s16 {0}, {0}", "{0} = mg_vwiden({0});", "x", _ALU)  # the low half of each word
 _LOOP_END = Opcode("le {0}, {label}", "--{0}", "x", Unit.FREE_BRANCH)
 _START_LANES = Opcode("dlstp.{2} {0}, {1}", "{0} = {1};", "wrr")
 _END_LANES = Opcode("letp {0}, {label}", "(int32_t)({0} -= {1}) > 0", "xr", Unit.FREE_BRANCH)
@@ -89,37 +89,57 @@ class Helium(Thumb2):
     INSTRUCTION_SET = t.instruction_set("MG_ASM_HELIUM", _REGISTERS, tuple(f"q{index}" for index in range(8)))
     lanes_left: Register | None = None  # inside `over_lanes`
 
-    def vector(self, name: str, value: int | None = None, lane: int = 4) -> Register:
-        """A new one, perhaps with a number in each lane."""
-        result = self.register(name, Kind.VECTOR)
-        if value is not None:
-            self.duplicate(result, value, lane)
-        return result
+    def pointer(self, name: str, kind: Kind = Kind.INPUT) -> "Vectors":
+        """An argument."""
+        return Vectors(self, self.argument(name, kind))
 
-    def duplicate(self, result: Register, value: Register | int, lane: int = 4) -> None:
+    def vector(self, name: str) -> Register:
+        return self.register(name, Kind.VECTOR)
+
+    def constant(self, name: str, value: int, lane: int = 0) -> Register:
+        """A scalar, or a vector with this size of lane, that is set once as the routine starts."""
+        homes = self.INSTRUCTION_SET.vectors if lane else _REGISTERS[:-1]
+        fill = partial(self.duplicate, value=value, lane=lane) if lane else partial(self.move, value=value)
+        return self.hoisted(name, value, Kind.VECTOR if lane else Kind.WORD, homes[::-1], fill)
+
+    def duplicate(self, result: Register, value: Register | int, lane: int = 4) -> Register:
         with self.scope():
             if isinstance(value, int):
                 value = value % 256 if lane == 1 or 0 <= value < 256 else self.holding("number", value)
             self.emit(_duplicate(lane, isinstance(value, int)), result, value)
+        return result
+
+    def collect(self, result: Register, words: list[Register]) -> None:
+        """One register into each word lane. Lanes two apart must take different ones, unless all take the same."""
+        if len(set(words)) == 1:
+            self.duplicate(result, words[0])
+        else:
+            self.emit(_SET_EVEN_LANES, result, *words[0::2])
+            self.emit(_SET_ODD_LANES, result, *words[1::2])
 
     def lanewise(self, name: str, result: Register, a: Register, b: Register | int, lane: int = 4) -> Register:
         """`b` may be a scalar for some, and is a number for most shifts."""
         self.emit(_lanewise(name, lane, isinstance(b, int) or b.kind is not Kind.VECTOR), result, a, b)
         return result
 
-    def widen(self, value: Register) -> Register:
-        """Sign-extends the low half of each word."""
-        self.emit(_WIDEN, value)
+    def update(self, name: str, value: Register, operand: Register | int, lane: int = 4) -> Register:
+        return self.lanewise(name, value, value, operand, lane)
+
+    def limit(self, value: Register, bounds: tuple[int, int], reach: tuple[int, int], lane: int = 4) -> Register:
+        """Applies the bounds that are tighter than the values' reach."""
+        for name, bound, end in zip(("vmax", "vmin"), bounds, reach, strict=True):
+            if bound != end:
+                self.update(name, value, self.constant(f"{name}_bound", bound, lane), lane)
         return value
 
-    def divide(self, value: Register, right: int, one: Register) -> None:
-        """Divides word lanes by 2**right, with ties rounded away from 0. `one` holds 1."""
-        self.lanewise("vqdmlah", value, value, one)
-        self.lanewise("vrshr", value, value, right)
+    def divide(self, value: Register, right: int) -> Register:
+        """Divides word lanes by 2**right, with ties rounded away from 0."""
+        return self.update("vrshr", self.update("vqdmlah", value, self.constant("one", 1)), right)
 
-    def narrow(self, value: Register, lane: int, right: int = 0) -> None:
+    def narrow(self, value: Register, lane: int, right: int = 0) -> Register:
         """Shifts each lane right with ties rounded up, and saturates it into its low half."""
         self.emit(_narrow(lane, bool(right)), value, right)
+        return value
 
     @contextmanager
     def count_down(self, counter: Register, trips: float | Register, *, rereads: bool = False) -> Iterator[None]:
@@ -135,11 +155,8 @@ class Helium(Thumb2):
     @contextmanager
     def over_lanes(self, count: Register | int, lane: int) -> Iterator[None]:
         """Repeats for `count` elements, at least 1. The last pass touches no memory beyond them."""
-        left = (
-            self.holding("lanes_left", count, ["lr"])
-            if isinstance(count, int)
-            else self.register("lanes_left", among=["lr"])
-        )
+        left = self.register("lanes_left", among=["lr"])
+        self.move(left, count if isinstance(count, int) else left)
         self.comment("")  # what comes before must not be predicated
         self.emit(_START_LANES, left, left if isinstance(count, int) else count, Derived(str(8 * lane), ""))
         self.open_block()
@@ -164,15 +181,14 @@ class Helium(Thumb2):
 
 
 class Vectors(Cursor):
-    """Loads and stores through a pointer. With `offsets`, each lane has its own place, in units of `scale` bytes."""
+    """Loads and stores through a pointer."""
 
-    def __init__(self, b: Helium, pointer: Register, offsets: Register | None = None, scale: int = 1) -> None:
+    offsets: Register | None = None  # gives each lane its own place
+    scale = 1  # the bytes in one unit of those
+
+    def __init__(self, b: Helium, pointer: Register) -> None:
         super().__init__(b, pointer)
-        self.pointer, self._b, self._offsets, self._scale = pointer, b, offsets, scale
-
-    @property
-    def position(self) -> int:
-        return self._position
+        self._b = b
 
     def step(self, distance: int) -> None:
         """Offsets count from there afterwards."""
@@ -184,19 +200,22 @@ class Vectors(Cursor):
         self._transfer(False, result, offset, lane, size, unaligned)
         return result
 
+    def next(self, result: Register, lane: int = 4, size: int = 4) -> Register:
+        self.load(result, 0, lane, size)
+        self.step(VECTOR_BYTES // lane * size)
+        return result
+
     def store(self, value: Register, offset: int = 0, lane: int = 4, size: int = 4, unaligned: float = 0) -> None:
         self._transfer(True, value, offset, lane, size, unaligned)
 
     def _transfer(self, stores: bool, value: Register, offset: int, lane: int, size: int, unaligned: float) -> None:
-        opcode, lanes = _access(stores, lane, size, self._scale if self._offsets else 0), VECTOR_BYTES // lane
+        opcode, lanes = _access(stores, lane, size, self.scale if self.offsets else 0), VECTOR_BYTES // lane
         active = self._b.lanes_left or lanes
-        if self._offsets or offset - self._position not in opcode.steps:
+        if self.offsets:
             self.move_to(offset)
-        if self._offsets:
-            index = Derived(self._offsets.home + ", uxtw #2" * (self._scale > 1), "", (self._offsets,))
-            address = Address(self._pointer, displacement=index)
-            self._b.emit(opcode, value, address, active, self._offsets, stall=lanes / 2 - 2)
+            index = Derived(self.offsets.home + ", uxtw #2" * (self.scale > 1), "", (self.offsets,))
+            address = Address(self.pointer, displacement=index)
+            self._b.emit(opcode, value, address, active, self.offsets, stall=lanes / 2 - 2)
         else:
-            assert lane == size or t.is_low(self._pointer)
-            address = Address(self._pointer, offset - self._position)
-            self._b.emit(opcode, value, address, active, stall=2 * unaligned * (opcode.width > 8))
+            assert lane == size or t.is_low(self.pointer)
+            self._b.emit(opcode, value, self.at(offset, opcode.steps), active, stall=2 * unaligned * (opcode.width > 8))

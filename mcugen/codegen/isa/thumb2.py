@@ -244,18 +244,18 @@ class Cursor:
     """A pointer that moves only when an offset is out of an instruction's reach."""
 
     def __init__(self, builder: Thumb2, pointer: Register) -> None:
-        self._builder, self._pointer, self._position = builder, pointer, 0
+        self._builder, self.pointer, self.position = builder, pointer, 0
 
-    def at(self, offset: int) -> Address:
+    def at(self, offset: int, reach: range | None = None) -> Address:
         """`offset` bytes from where the pointer first was."""
-        if offset - self._position not in self._builder.OFFSETS:
+        if offset - self.position not in (reach or self._builder.OFFSETS):
             self.move_to(offset)
-        return Address(self._pointer, offset - self._position)
+        return Address(self.pointer, offset - self.position)
 
     def moved(self, distance: int) -> None:
         """Something else has advanced the pointer."""
-        self._position += distance
+        self.position += distance
 
     def move_to(self, offset: int) -> None:
-        self._builder.advance(self._pointer, offset - self._position)
-        self._position = offset
+        self._builder.advance(self.pointer, offset - self.position)
+        self.position = offset

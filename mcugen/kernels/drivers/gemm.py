@@ -47,11 +47,14 @@ class Product(Generic[F]):
         return self.filters.count // self.groups
 
 
+Pack = Callable[[Function, Pointer, Pointer, Value, Value], None]  # patches, panel, first pixel there, pixels
+
+
 class Panel(NamedTuple):
     """Scratch that holds a block's patches in the microkernel's own form."""
 
     size: int
-    pack: Callable[[Function, Pointer, Pointer, Value, Value], None]  # patches, panel, first pixel there, pixels
+    pack: Pack
     joins_rows: bool = True  # neighbouring patches share nothing in it, so a block may go on in the next row
 
 

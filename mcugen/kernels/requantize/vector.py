@@ -25,7 +25,7 @@ _INSTRUCTIONS |= {"low": "vmax", "high": "vmin"}
 
 @dataclass(frozen=True)
 class VectorRequantizer(Requantizer[Helium]):
-    """`emit` also asks for a scalar "zero_point" and a vector "spare". An operand may arrive in that spare."""
+    """`emit` also asks for a vector "spare", in which operands may arrive too."""
 
     steps: tuple[str, ...]  # each takes the operand of its name
     zero_point: int
@@ -39,12 +39,11 @@ class VectorRequantizer(Requantizer[Helium]):
     def emit(self, b: Helium, value: Register, operand: Callable[[str], Register]) -> None:
         for name in self.steps:
             if name == "sign":
-                b.lanewise("vshl", operand("spare"), value, operand(name))
-                b.lanewise("vadd", value, value, operand("spare"))
+                b.update("vadd", value, b.lanewise("vshl", operand("spare"), value, operand(name)))
             elif name == "divisor":
-                b.lanewise("vqrdmlash", value, operand(name), operand("zero_point"))
+                b.lanewise("vqrdmlash", value, operand(name), b.constant("zero_point", self.zero_point))
             else:
-                b.lanewise(_INSTRUCTIONS[name], value, value, operand(name))
+                b.update(_INSTRUCTIONS[name], value, operand(name))
         for lane in self.narrowings:
             b.narrow(value, lane, self.right)
 
@@ -88,39 +87,19 @@ def _narrowed(sums: Sums) -> Requantization[Helium] | None:
     return Requantization(VectorRequantizer(tuple(operands), 0, (4,), right), operands, plan.starts, 0 * plan.starts)
 
 
-def zero_point_of(requantizer: Requantizer[Helium]) -> int:
-    assert isinstance(requantizer, VectorRequantizer)
-    return requantizer.zero_point
+def requantize_lanes(b: Helium, plan: Requantization[Helium], value: Register) -> Register:
+    """With one channel's numbers as constants of the routine."""
 
+    def operand(name: str) -> Register:
+        if name == "spare":
+            return b.vector("signs")
+        return b.constant(name, int(plan.operands[name][0]), 4 * (name != "multiplier"))
 
-def hold(b: Helium, plan: Requantization[Helium]) -> Callable[[Register, Register], None]:
-    """Keeps one channel's operands in registers. Gives the code that requantizes a value, with a spare vector."""
-    held = {
-        name: (b.holding if name == "multiplier" else b.vector)(name, int(row[0]))
-        for name, row in plan.operands.items()
-    }
-    held["zero_point"] = b.holding("zero_point", zero_point_of(plan.requantizer))
-    start = b.holding("start", int(plan.starts[0])) if plan.starts[0] else None
-
-    def finish(value: Register, spare: Register) -> None:
-        if start:
-            b.lanewise("vadd", value, value, start)
-        plan.requantizer.emit(b, value, (held | {"spare": spare}).__getitem__)
-
-    return finish
-
-
-def hold_clamp(b: Helium, bounds: tuple[int, int], reach: tuple[int, int], lane: int) -> Callable[[Register], Register]:
-    """Keeps in vectors the bounds that are tighter than the values' reach. Gives the code that applies them."""
-    ends = zip(("low", "high"), bounds, reach, strict=True)
-    held = {name: b.vector(f"{name}_bound", bound, lane) for name, bound, end in ends if bound != end}
-
-    def clamp(value: Register) -> Register:
-        for name, bound in held.items():
-            b.lanewise(_INSTRUCTIONS[name], value, value, bound, lane)
-        return value
-
-    return clamp
+    if plan.starts[0]:
+        b.update("vadd", value, b.constant("start", int(plan.starts[0])))
+    with b.scope():
+        plan.requantizer.emit(b, value, operand)
+    return value
 
 
 def _negative_ties_matter(rescale: Rescale, ends: Ints, right: Ints) -> Ints:

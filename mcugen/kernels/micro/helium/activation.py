@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
+from mcugen.codegen.expressions import Pointer
+from mcugen.codegen.function import Function
 from mcugen.codegen.instructions import Kind, Register
-from mcugen.codegen.isa.helium import WORD_LANES, Helium, Vectors
-from mcugen.ir import INT16, INT32, Array, limits
+from mcugen.codegen.isa.helium import WIDEN, WORD_LANES, Helium, Vectors
+from mcugen.ir import INT16, INT32, limits
 from mcugen.kernels.candidate import Candidate
-from mcugen.kernels.micro.helium.elementwise import Compute, lane_by_lane
+from mcugen.kernels.micro.helium.elementwise import lane_by_lane
 from mcugen.kernels.portable import lstm
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Sums, word_bytes
-from mcugen.kernels.requantize.vector import hold, hold_clamp, in_lanes
+from mcugen.kernels.requantize.vector import in_lanes, requantize_lanes
 from mcugen.ops.activation16 import Activation16, Sigmoid16
 from mcugen.ops.lstm import ACTIVATION_FRACTION_BITS, LstmCell, LstmHidden
 
@@ -20,57 +22,39 @@ _LAST_ARGUMENT = (255 << _LINE_BITS) - 1  # the sigmoid is constant from here on
 _LARGEST_PRODUCT = 1 << 2 * ACTIVATION_FRACTION_BITS
 
 
-def _line_table() -> Array:
-    return word_bytes(lstm.sigmoid_lines()).ravel()
+def _middle_line(c: Function) -> Pointer:
+    return c.constant("lines", word_bytes(lstm.sigmoid_lines()).ravel()) + lstm.sigmoid_lines().nbytes // 2
 
 
-class _Activations:
-    """Adds the argument `lines` to a routine. Each function works in place, and overwrites `spare`."""
+def _activate(b: Helium, value: Register, spare: Register, lines: Vectors, *, tanh: bool = False) -> Register:
+    """The sigmoid of up to `_LAST_ARGUMENT`. Or tanh, as 2 * sigmoid(2 * x) - 1, where 2 * x saturates to 18 bits."""
+    if tanh:
+        b.update("vshr", b.update("vqshl", value, 15), 14)
+    lines.offsets, lines.scale = b.lanewise("vshr", spare, value, _LINE_BITS), 4
+    line = lines.load(b.vector("line"))
+    b.update("vmul", b.lanewise("vshr", spare, line, 16), value)
+    b.lanewise("vqdmlah", spare, value, b.constant("one", 1))  # takes 1 where the argument is negative
+    b.lanewise("vmla", spare, line, b.constant("line_scale", 1 << _LINE_BITS))
+    b.lanewise("vshl", value, spare, 7)  # the sigmoid, with 32 fraction bits
+    b.free(line)
+    if tanh:
+        return b.update("vshr", b.update("vsub", value, b.constant("half", 0x80008000)), 31 - ACTIVATION_FRACTION_BITS)
+    return b.update("vshr_unsigned", value, 32 - ACTIVATION_FRACTION_BITS)
 
-    def __init__(self, b: Helium) -> None:
-        self.b, self.lines = b, b.argument("lines", Kind.CONSTANT)
-        b.advance(self.lines, lstm.sigmoid_lines().nbytes // 2)
-        self.one, self.line_scale = b.holding("one", 1), b.holding("line_scale", 1 << _LINE_BITS)
-        self.half, self.line = b.holding("half", 0x80008000), b.vector("line")
 
-    def _interpolate(self, value: Register, spare: Register) -> None:
-        """From an argument to its sigmoid, with 32 fraction bits."""
-        b, line = self.b, self.line
-        b.lanewise("vshr", spare, value, _LINE_BITS)
-        Vectors(b, self.lines, spare, 4).load(line)
-        b.lanewise("vshr", spare, line, 16)
-        b.lanewise("vmul", spare, spare, value)
-        b.lanewise("vqdmlah", spare, value, self.one)  # takes 1 where the argument is negative
-        b.lanewise("vmla", spare, line, self.line_scale)
-        b.lanewise("vshl", value, spare, 7)
-
-    def sigmoid(self, value: Register, spare: Register) -> Register:
-        """The argument's size must be `_LAST_ARGUMENT` at most."""
-        self._interpolate(value, spare)
-        return self.b.lanewise("vshr_unsigned", value, value, 32 - ACTIVATION_FRACTION_BITS)
-
-    def tanh(self, value: Register, spare: Register) -> Register:
-        """2 * sigmoid(2 * x) - 1, where 2 * x saturates to the table's 18 bits."""
-        self.b.lanewise("vqshl", value, value, 15)
-        self._interpolate(self.b.lanewise("vshr", value, value, 14), spare)
-        self.b.lanewise("vsub", value, value, self.half)
-        return self.b.lanewise("vshr", value, value, 31 - ACTIVATION_FRACTION_BITS)
-
-    def argument(self, op: Activation16, value: Register, multiplier: Register) -> Register:
-        self.b.lanewise("vmul", value, value, multiplier)
-        return self.b.lanewise("vrshr", value, value, op.right) if op.right else value
+def _argument(b: Helium, op: Activation16, value: Register) -> Register:
+    b.update("vmul", value, b.constant("argument_scale", op.multiplier))
+    return b.update("vrshr", value, op.right) if op.right else value
 
 
 @kernel(Activation16)
 def activation(op: Activation16, query: Query) -> Iterator[Candidate]:
-    def prepare(b: Helium) -> Compute:
-        f, multiplier = _Activations(b), b.holding("multiplier", op.multiplier)
-        if not isinstance(op, Sigmoid16):
-            return lambda value, spare: f.tanh(f.argument(op, value, multiplier), spare)
-        clamp = hold_clamp(b, (-_LAST_ARGUMENT, _LAST_ARGUMENT), limits(INT32), 4)
-        return lambda value, spare: f.sigmoid(clamp(f.argument(op, value, multiplier)), spare)
+    def compute(b: Helium, value: Register, spare: Register, lines: Vectors) -> Register:
+        bounds = (-_LAST_ARGUMENT, _LAST_ARGUMENT) if isinstance(op, Sigmoid16) else limits(INT32)
+        b.limit(_argument(b, op, value), bounds, limits(INT32))
+        return _activate(b, value, spare, lines, tanh=not isinstance(op, Sigmoid16))
 
-    yield lane_by_lane(query, 4, prepare, _line_table())
+    yield lane_by_lane(query, compute, _middle_line)
 
 
 @kernel(LstmCell, LstmHidden)
@@ -79,38 +63,29 @@ def gates(op: LstmCell | LstmHidden, query: Query) -> Iterator[Candidate]:
     if not plan or len(plan.operands) > 3:  # no more fit the registers
         return
     b = Helium(query.target, "gates", f"{op.name} for {units} units, four at a time.")
-    cells, *sums = (Vectors(b, b.argument(name, Kind.INPUT)) for name in ("cells", "recurrent", "direct"))
-    output, f = Vectors(b, b.argument("output", Kind.BUFFER)), _Activations(b)
-    gate_scale, finish = b.holding("gate_scale", lstm.GATE_SCALE), hold(b, plan)
-    cell_scale = f.one if isinstance(op, LstmCell) else b.holding("cell_scale", op.tanh.multiplier)
-    clamp = hold_clamp(b, (op.low, op.high) if isinstance(op, LstmCell) else limits(INT16), limits(INT16), 2)
+    cells, recurrent, direct = map(b.pointer, ("cells", "recurrent", "direct"))
+    output, lines = b.pointer("output", Kind.BUFFER), b.pointer("lines", Kind.CONSTANT)
     first, second, spare = map(b.vector, ("first", "second", "spare"))
-    other = b.vector("other_spare") if b.spare(b.INSTRUCTION_SET.vectors) else spare
 
-    def gate(value: Register, number: int, spare: Register) -> tuple[Register, Register]:
-        """The argument of its activation, and the spare."""
-        a, c = (
-            cursor.load(vector, 2 * number * units, 4, 2) for cursor, vector in zip(sums, (value, spare), strict=True)
-        )
-        b.lanewise("vqadd", value, a, c, 2)
-        return b.lanewise("vmul", value, b.widen(value), gate_scale), spare
+    def gate(value: Register, number: int) -> Register:
+        offset = number * units * INT16.itemsize
+        b.emit(WIDEN, b.update("vqadd", recurrent.load(value, offset, 4, 2), direct.load(spare, offset, 4, 2), 2))
+        b.update("vmul", value, b.constant("gate_scale", lstm.GATE_SCALE))
+        return _activate(b, value, spare, lines, tanh=number == lstm.CELL_GATE)
 
     with b.over_lanes(units, 4):
         if isinstance(op, LstmCell):
-            f.sigmoid(*gate(first, lstm.INPUT_GATE, spare))
-            finish(b.lanewise("vmul", first, first, f.tanh(*gate(second, lstm.CELL_GATE, other))), other)
-            b.lanewise("vmul", second, f.sigmoid(*gate(second, lstm.FORGET_GATE, spare)), cells.load(other, 0, 4, 2))
-            b.divide(b.lanewise("vrshr", second, second, 1), ACTIVATION_FRACTION_BITS - 1, f.one)
-            clamp(b.lanewise("vqadd", first, first, second, 2))
+            b.update("vmul", gate(first, lstm.INPUT_GATE), gate(second, lstm.CELL_GATE))
+            requantize_lanes(b, plan, first)
+            b.update("vmul", gate(second, lstm.FORGET_GATE), cells.load(spare, 0, 4, 2))
+            b.update("vqadd", first, b.divide(b.update("vrshr", second, 1), ACTIVATION_FRACTION_BITS - 1), 2)
+            b.limit(first, (op.low, op.high), limits(INT16), 2)
         else:
-            f.sigmoid(*gate(first, lstm.OUTPUT_GATE, spare))
-            f.tanh(f.argument(op.tanh, cells.load(second, 0, 4, 2), cell_scale), other)
-            finish(b.lanewise("vmul", first, first, second), spare)
+            _activate(b, _argument(b, op.tanh, cells.load(second, 0, 4, 2)), b.vector("index"), lines, tanh=True)
+            requantize_lanes(b, plan, b.update("vmul", gate(first, lstm.OUTPUT_GATE), second))
         output.store(first, 0, 4, query.output.dtype.itemsize)
         output.step(WORD_LANES * query.output.dtype.itemsize)
-        for cursor in cells, *sums:
+        for cursor in cells, recurrent, direct:
             cursor.step(WORD_LANES * INT16.itemsize)
-    routine, table = b.finish(), _line_table()
-    yield lstm.entry_by_entry(
-        "helium lstm", query, lambda c, operands: c.call(routine, *operands, c.constant("lines", table))
-    )
+    routine = b.finish()
+    yield lstm.entry_by_entry("helium lstm", query, lambda c, operands: c.call(routine, *operands, _middle_line(c)))

@@ -1,26 +1,23 @@
 """The routine behind every linear layer: dot products for a tile of four channels and one or two pixels."""
 
-from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import NamedTuple
 
 import numpy as np
 
 from mcugen.codegen.instructions import Kind, Register
-from mcugen.codegen.isa import helium as h
-from mcugen.codegen.isa import thumb
-from mcugen.codegen.isa.helium import VECTOR_BYTES, Helium, Vectors
+from mcugen.codegen.isa import helium, thumb
+from mcugen.codegen.isa.helium import EVEN, VECTOR_BYTES, WORD_LANES, Helium
 from mcugen.codegen.routine import Routine
 from mcugen.fixedpoint import Ints
 from mcugen.ir import Array
 from mcugen.kernels.requantize import Requantization, Requantizer, word_bytes
-from mcugen.kernels.requantize.vector import zero_point_of
 from mcugen.targets import Target
 
-MOST_SHARED = 3  # operands that all channels share, and that then stay in vectors
+_SHORT_UNROLL = 3
 _ORDER = (0, 2, 1, 3)  # of a group's channels: the first two move into a vector together
 
 
@@ -29,14 +26,6 @@ class Step(NamedTuple):
 
     offset: int  # bytes
     lanes: int
-
-
-class Moves(NamedTuple):
-    """The bytes that each pointer advances in one trip of a loop."""
-
-    input: int
-    weights: int  # in groups
-    output: int
 
 
 def cover(places: Ints, matrix: Array, span: int, itemsize: int, least: int = 4) -> tuple[tuple[Step, ...], Array]:
@@ -56,8 +45,7 @@ def cover(places: Ints, matrix: Array, span: int, itemsize: int, least: int = 4)
     return tuple(steps), weights
 
 
-@lru_cache(maxsize=256)
-def loops_of(steps: tuple[Step, ...], most: int) -> list[tuple[range, int, int]]:
+def _loops(steps: tuple[Step, ...], most: int) -> list[tuple[range, int, int]]:
     """Cuts steps into runs: the steps of one trip, the trips, and the bytes between trips."""
 
     def run(first: int, period: int) -> tuple[range, int, int]:
@@ -78,72 +66,71 @@ def loops_of(steps: tuple[Step, ...], most: int) -> list[tuple[range, int, int]]
 
 @dataclass(frozen=True)
 class Dots:
-    """A routine (input, weights, output, tiles[, lines]). Either its weights or its inputs stay along a line."""
+    """A routine (input, weights, output, tiles[, lines]). Distances are in bytes, of the input and of the output."""
 
     target: Target
     steps: tuple[Step, ...]
-    itemsize: int
+    sizes: tuple[int, int]  # of an element
     alignment: int  # of each patch, up to 4
     requantizer: Requantizer[Helium]
-    is_uniform: bool
-    output_size: int
-    channel_step: int  # in the output
-    channels: int  # of a group
-    pixel: Moves  # from one tile's pixel to the next one
-    line: Moves | None = None
-    channel_offset: int = 0  # between the channels' own patches, in a depthwise layer
+    channel: tuple[int, int]  # only a depthwise layer has a patch for each
+    pixel: tuple[int, int]
+    line: tuple[int, int] | None  # without lines, tiles are the groups of one pixel
+    shared: tuple[tuple[str, int], ...] = ()  # up to three operands that all channels have in common
+    channels: int = WORD_LANES  # of a group
     pixels: int = 1  # of a tile
-    unroll: int = 3
+    unroll: int = _SHORT_UNROLL
     overlaps: bool = False  # a tile is requantized among the next one's products; `tiles` then leaves out the first
 
     @cached_property
     def loops(self) -> list[tuple[range, int, int]]:
-        return loops_of(self.steps, self.unroll)
-
-    @property
-    def is_straight(self) -> bool:
-        return len(self.loops) == len(self.steps)
-
-    @property
-    def shared(self) -> tuple[str, ...]:
-        return self.requantizer.operands[: MOST_SHARED * self.is_uniform]
+        return _loops(self.steps, self.unroll)
 
     @cached_property
     def stored(self) -> tuple[str, ...]:
         """The vectors of each group."""
-        scatters = self.channels < h.WORD_LANES or self.channel_step != self.output_size
+        scatters = self.channels < WORD_LANES or self.channel[1] != self.sizes[1]
         return *["places"] * scatters, *self.requantizer.operands[len(self.shared) :]
-
-    @property
-    def lanes(self) -> list[int]:
-        """The channel in each. Spare lanes repeat a channel, and store it to the same place again."""
-        return [lane * self.channels // h.WORD_LANES for lane in range(h.WORD_LANES)]
 
     @property
     def order(self) -> list[int]:
         return [channel for channel in _ORDER if channel < self.channels]
+
+    @property
+    def lanes(self) -> list[int]:
+        """The channel in each. Spare lanes repeat a channel, and store it to the same place again."""
+        return [lane * self.channels // WORD_LANES for lane in range(WORD_LANES)]
 
     @cached_property
     def starts(self) -> list[int]:
         """Where each step's weights start in a group, counted from its starting sums, and where the last end."""
         return [self.channels * end for end in accumulate((step.lanes for step in self.steps), initial=4)]
 
-    def size(self, groups: int) -> int:
-        """Of the constants."""
-        return VECTOR_BYTES * len(self.shared) + groups * (self.starts[-1] + VECTOR_BYTES * len(self.stored))
+    @property
+    def group_size(self) -> int:
+        return self.starts[-1] + VECTOR_BYTES * len(self.stored)
 
-    def pack(self, weights: Array, plan: Requantization[Helium], chosen: range) -> Array:
-        """Whole groups of these channels."""
-        groups = np.array(chosen).reshape(-1, self.channels)
+    def parts(self, channels: int) -> list[tuple["Dots", Ints]]:
+        """A routine for the whole groups and a small one for the rest, each with the channels of its groups."""
+        whole, rest = np.split(np.arange(channels), [channels - channels % WORD_LANES])
+        last = replace(self, channels=len(rest), pixels=1, unroll=_SHORT_UNROLL, overlaps=False)
+        return [(spec, part.reshape(-1, spec.channels)) for spec, part in ((self, whole), (last, rest)) if part.size]
+
+    def pack(self, weights: Array, plan: Requantization[Helium], groups: Ints) -> Array:
         ordered, lanes = groups[:, self.order], groups[:, self.lanes]
-        parts = np.split(weights[ordered].view(np.uint8), np.cumsum([step.lanes for step in self.steps]), axis=2)
-        products = [word_bytes(plan.starts[ordered]), *(part.reshape(len(groups), -1) for part in parts[:-1])]
-        places = (lanes - groups[:, :1]) * self.channel_step
+        steps = np.split(weights[ordered].view(np.uint8), np.cumsum([step.lanes for step in self.steps[:-1]]), axis=2)
+        products = [word_bytes(plan.starts[ordered]), *(step.reshape(len(groups), -1) for step in steps)]
+        places = (lanes - groups[:, :1]) * self.channel[1]
         vectors = [word_bytes(places if name == "places" else plan.operands[name][lanes]) for name in self.stored]
-        shared = [word_bytes(plan.operands[name][lanes[:1]]).ravel() for name in self.shared]
-        return np.concatenate(
-            [*shared, np.hstack(products + vectors if self.pixel.weights else vectors + products).ravel()]
-        )
+        return np.hstack(vectors + products if self.line else products + vectors).ravel()
+
+    @property
+    def summary(self) -> str:
+        order = ", ".join(map(str, self.order))
+        products = [f"the starting sums of channels {order}", "their weights for each vector of inputs"]
+        vectors = [f"a vector each of {', '.join(self.stored)}"] * bool(self.stored)
+        packing = "; then ".join(vectors + products if self.line else products + vectors)
+        return f"Dot products in tiles of {self.pixels}x{self.channels} pixels and channels. A group has {packing}."
 
 
 @lru_cache(maxsize=512)
@@ -151,177 +138,124 @@ def dots_routine(spec: Dots) -> Routine:
     return _Writer(spec).routine()
 
 
+class _Load(NamedTuple):
+    source: helium.Vectors
+    form: tuple[int, int, int, float]  # as `Vectors.load` takes them
+
+
 class _Writer:
-    """Between tiles, the weights' pointer lies just after the operands of the group that was last multiplied."""
+    """Between tiles, the weights' pointer lies just after the vectors of the group that was last multiplied."""
 
     def __init__(self, spec: Dots) -> None:
-        operands = f"a vector each of {', '.join(spec.stored)}" if spec.stored else ""
-        parts = ["the starting sums", f"the weights for each of {len(spec.steps)} vectors of inputs"]
-        parts.insert(2 * bool(spec.pixel.weights), operands)
-        summary = (
-            f"Dot products for {spec.channels} channels of {spec.pixels} pixels at a time. The constants "
-            + f"start with a vector each of {', '.join(spec.shared)}, and then " * bool(spec.shared)
-            + f"hold for each group of channels: {'; '.join(filter(None, parts))}. "
-            + f"Sums and weights take the channels in the order {', '.join(map(str, spec.order))}."
-        )
-        self.spec, self.b = spec, (b := Helium(spec.target, "dots", summary.replace("1 pixels", "1 pixel")))
-        kinds = {"input": Kind.INPUT, "weights": Kind.CONSTANT, "output": Kind.BUFFER}
-        self.pointers = [b.argument(name, kind) for name, kind in kinds.items()]
-        self.input, self.weights, self.output = (Vectors(b, pointer) for pointer in self.pointers)
-        self.counts = [b.argument(name) for name in ("tiles", "lines")[: 1 + bool(spec.line)]]
+        self.spec, self.b = spec, (b := Helium(spec.target, "dots", spec.summary))
+        self.input, self.weights = b.pointer("input"), b.pointer("weights", Kind.CONSTANT)
+        self.output, self.tiles = b.pointer("output", Kind.BUFFER), b.argument("tiles")
+        self.lines = b.argument("lines") if spec.line else None
         self.inputs = [b.vector(f"inputs{pixel}") for pixel in range(spec.pixels)]
         self.values = [b.vector(f"values{pixel}") for pixel in range(spec.pixels)] if spec.overlaps else self.inputs
-        self.held = {name: b.vector(name) for name in spec.shared}
-        self.operands_size = VECTOR_BYTES * len(spec.stored)
-        self.group_size = spec.starts[-1] + self.operands_size
-        steps = range(len(spec.steps) * spec.is_straight)
-        self.staying = [f"held{step}" for step in steps]
-        if not spec.pixel.weights:
-            self.staying = [*spec.stored, *(f"weights{step}_{channel}" for step in steps for channel in spec.order)]
-        room = b.spare(b.INSTRUCTION_SET.vectors)
-        if (
-            spec.pixel.weights
-            or not spec.is_straight
-            or len(self.staying) > room
-            or "sign" in spec.requantizer.operands
-        ):
-            self.held["spare"] = b.vector("spare")
-            self.staying = self.staying[: room - 1]
+        self.named = {name: b.constant(name, value, 4) for name, value in spec.shared}
+        self.held: dict[_Load, Register] = {}
+        self.is_straight = len(spec.loops) == len(spec.steps)
 
     def routine(self) -> Routine:
-        b, spec = self.b, self.spec
-        is_crowded = spec.pixels > 1 or not spec.is_straight
-        tiles, *lines = (b.spill(count) if is_crowded else count for count in self.counts)
-        self.held["zero_point"] = b.holding("zero_point", zero_point_of(spec.requantizer), ["r7"])
-        for index, name in enumerate(spec.shared):
-            self.weights.load(self.held[name], VECTOR_BYTES * index)
-        self.weights.step(VECTOR_BYTES * len(spec.shared) + self.operands_size * (not spec.pixel.weights))
-        if not (spec.line and spec.line.weights):
+        """A line is a group of channels, or in a depthwise layer a row or column of one group."""
+        b, spec, places = self.b, self.spec, (self.input.pointer, self.output.pointer)
+        keep = (lambda register: register) if spec.pixels == 1 and self.is_straight else b.spill
+        lines, tiles = self.lines, keep(self.tiles)
+        by_groups = bool(lines and not spec.channel[0])
+        self.weights.step(VECTOR_BYTES * len(spec.stored) * bool(lines))
+        if not by_groups:
             self._hold()
-        with b.count_down(lines[0], self.counts[1]) if spec.line else nullcontext():
-            if spec.line and spec.line.weights:
+        with b.count_down(keep(lines), lines) if lines else nullcontext():
+            if by_groups:
                 self._hold()
-            nexts = []
-            for pointer, distance in zip(self.pointers[::2], spec.line[::2] if spec.line else (), strict=False):
-                name = f"next_{pointer.name}"
-                nexts.append(
-                    b.save_offset(name, pointer, distance)
-                    if is_crowded
-                    else b.register(name, pointer.kind, ("r11", "r4"))
-                )
-                if not is_crowded:
-                    b.add(nexts[-1], pointer, distance)
-            self._line(tiles)
-            for pointer, following in zip(self.pointers[::2], nexts, strict=False):
-                b.move(pointer, following)
-            self.weights.step(spec.line.weights * self.group_size if spec.line else 0)
+            starts = {}
+            for pointer, distance in zip(places, spec.line or (), strict=False):
+                b.add(start := b.register(f"next_{pointer.name}", pointer.kind, ("r11", "r4")), pointer, distance)
+                starts[pointer] = keep(start)
+            self._line(b.holding("tiles_left", tiles, ["lr" if spec.pixels == 1 and self.is_straight else "r11"]))
+            for pointer, start in starts.items():
+                b.move(pointer, start)
+            self.weights.step(spec.group_size * by_groups)
         return b.finish()
 
-    def _line(self, tiles: Register) -> None:
+    def _hold(self) -> None:
+        """Of the vectors that all tiles of a line load, as many as fit stay in registers."""
+        b, spec, steps = self.b, self.spec, range(len(self.spec.steps) * self.is_straight)
+        staying = [*map(self._stored, spec.stored), *(self._weights(step, n) for step in steps for n in spec.order)]
+        staying = staying if spec.line else [self._inputs(step, 0) for step in steps]
+        all_fit = spec.line and self.is_straight and len(staying) <= b.spare(b.INSTRUCTION_SET.vectors)
+        if not all_fit or "sign" in spec.requantizer.operands:
+            self.named["spare"] = b.vector("spare")
+        for index, load in enumerate(staying[: b.spare(b.INSTRUCTION_SET.vectors)]):
+            self.held[load] = self._fetch(load, b.vector(f"held{index}"))
+        self.weights.step(0)
+        self.input.step(0)
+
+    def _line(self, left: Register) -> None:
         b, spec = self.b, self.spec
-        is_free = spec.pixels == 1 and spec.is_straight
-        left = b.holding("tiles_left", tiles, ["lr" if is_free else "r11"])
-        if spec.pixels > 1 and not spec.is_straight:
-            left = b.spill(left)
         if spec.overlaps:
             self._multiply()
-            with b.when(left, "!=", 0, 1), b.count_down(left, self.counts[0]):
+            with b.when(left, "!=", 0, 1), b.count_down(left, self.tiles):
                 self._finish()
                 self._multiply()
             self._finish()
         else:
-            with b.count_down(left, self.counts[0]):
+            with b.count_down(left if spec.pixels == 1 or self.is_straight else b.spill(left), self.tiles):
                 self._multiply()
                 self._finish()
 
-    def _hold(self) -> None:
-        spec = self.spec
-        for name in self.staying:
-            vector = self.b.vector(name)
-            if name in spec.stored:
-                self._operand(name, vector)
-            elif spec.pixel.weights:
-                self._inputs(int(name.removeprefix("held")), 0, vector)
-            else:
-                step, channel = map(int, name.removeprefix("weights").split("_"))
-                self._weights(step, channel, vector)
-            self.held[name] = vector
-        self.weights.step(0)
-        self.input.step(0)
+    def _fetch(self, load: _Load, into: Register | None = None) -> Register:
+        return self.held.get(load) or load.source.load(into or self.named["spare"], *load.form)
 
-    def _operand(self, name: str, into: Register | None = None) -> Register:
-        if name in self.held:
-            return self.held[name]
-        return self.weights.load(
-            into or self.held["spare"], VECTOR_BYTES * self.spec.stored.index(name) - self.operands_size
-        )
+    def _stored(self, name: str) -> _Load:
+        return _Load(self.weights, (VECTOR_BYTES * (self.spec.stored.index(name) - len(self.spec.stored)), 4, 4, 0))
 
-    def _weights(self, step: int, channel: int, into: Register | None = None) -> Register:
-        spec, lanes = self.spec, self.spec.steps[step].lanes
-        if held := self.held.get(f"weights{step}_{channel}"):
-            return held
-        offset, form = (
-            spec.starts[step] + lanes * spec.order.index(channel),
-            (VECTOR_BYTES // lanes, 1) * (lanes < VECTOR_BYTES),
-        )
-        return self.weights.load(into or self.held["spare"], offset, *form)
+    def _weights(self, step: int, channel: int) -> _Load:
+        lanes = self.spec.steps[step].lanes
+        lane, size = (4, 4) if lanes == VECTOR_BYTES else (VECTOR_BYTES // lanes, 1)
+        return _Load(self.weights, (self.spec.starts[step] + lanes * self.spec.order.index(channel), lane, size, 0))
 
-    def _inputs(self, step: int, offset: int, into: Register) -> Register:
-        if held := self.held.get(f"held{step}"):
-            return held
-        spec, (start, lanes) = self.spec, self.spec.steps[step]
+    def _inputs(self, step: int, offset: int) -> _Load:
+        spec, (start, lanes), size = self.spec, self.spec.steps[step], self.spec.sizes[0]
         unaligned = 1 if spec.alignment == 4 and start % 4 else 1 - spec.alignment / 4
-        # Words reach further. A depthwise plane holds its int16 inputs in words too, unless they are unaligned.
-        in_words = (
-            not unaligned and lanes * spec.itemsize == VECTOR_BYTES and (spec.itemsize == 1 or spec.channel_offset)
-        )
-        lane, size = (4, 4) if in_words else (VECTOR_BYTES // lanes, spec.itemsize)
-        return self.input.load(into, start + offset, lane, size, unaligned)
-
-    def _steps(self) -> Iterator[int]:
-        for body, trips, distance in self.spec.loops:
-            moves = (self.input, distance), (self.weights, self.spec.starts[body.stop] - self.spec.starts[body.start])
-            for _ in self.b.unrolled("steps_left", trips, 1, *moves):
-                yield from body
+        # Words reach further. They are little-endian, as int16 inputs are only in a depthwise plane.
+        in_words = not unaligned and lanes * size == VECTOR_BYTES and (size == 1 or spec.channel[0])
+        lane, size = (4, 4) if in_words else (VECTOR_BYTES // lanes, size)
+        return _Load(self.input, (start + offset, lane, size, unaligned))
 
     def _multiply(self) -> None:
         """Leaves each pixel's sums in its vector of `values`."""
         b, spec = self.b, self.spec
-        with b.scope():
-            sums = [
-                {channel: b.register(f"sum{pixel}_{channel}", among=h.EVEN) for channel in spec.order}
-                for pixel in range(spec.pixels)
-            ]
-            for first in range(0, spec.channels, 2):
-                for totals in sums:
-                    pair = list(totals.values())[first : first + 2]
-                    b.emit(h.LOAD_TWO_WORDS if len(pair) > 1 else thumb.LOAD_WORD, *pair, self.weights.at(4 * first))
-            for step in self._steps():
-                for channel in spec.order:
-                    if spec.channel_offset or not channel:
-                        start = spec.channel_offset * channel
-                        inputs = [
-                            self._inputs(step, start + pixel * spec.pixel.input, into)
-                            for pixel, into in enumerate(self.inputs)
-                        ]
-                    weights = self._weights(step, channel)
-                    for totals, vector in zip(sums, inputs, strict=True):
-                        b.emit(h.DOT[VECTOR_BYTES // spec.steps[step].lanes], totals[channel], vector, weights)
-            self.input.step(spec.pixels * spec.pixel.input)
-            self.weights.step(spec.pixel.weights * self.group_size)
-            for totals, value in zip(sums, self.values, strict=True):
-                words = [totals[channel] for channel in spec.lanes]
-                if spec.channels == 1:
-                    b.duplicate(value, words[0])
-                else:
-                    b.emit(h.SET_EVEN_LANES, value, *words[0::2])
-                    b.emit(h.SET_ODD_LANES, value, *words[1::2])
+        sums = [{n: b.register(f"sum{pixel}_{n}", among=EVEN) for n in spec.order} for pixel in range(spec.pixels)]
+        for first, totals in product(range(0, spec.channels, 2), sums):
+            pair = list(totals.values())[first : first + 2]
+            b.emit(helium.LOAD_TWO_WORDS if len(pair) > 1 else thumb.LOAD_WORD, *pair, self.weights.at(4 * first))
+        for body, trips, distance in spec.loops:
+            moves = (self.input, distance), (self.weights, spec.starts[body.stop] - spec.starts[body.start])
+            for step in (step for _ in b.unrolled("steps_left", trips, 1, *moves) for step in body):
+                self._step(step, sums)
+        self.input.step(spec.pixels * spec.pixel[0])
+        self.weights.step(0 if spec.line else spec.group_size)
+        for totals, value in zip(sums, self.values, strict=True):
+            b.collect(value, [totals[channel] for channel in spec.lanes])
+            b.free(*totals.values())
+
+    def _step(self, step: int, sums: list[dict[int, Register]]) -> None:
+        spec, dot = self.spec, helium.dot(VECTOR_BYTES // self.spec.steps[step].lanes)
+        for channel in spec.order:
+            if spec.channel[0] or not channel:
+                loads = (self._inputs(step, channel * spec.channel[0] + n * spec.pixel[0]) for n in range(spec.pixels))
+                inputs = list(map(self._fetch, loads, self.inputs))
+            weights = self._fetch(self._weights(step, channel))
+            for totals, vector in zip(sums, inputs, strict=True):
+                self.b.emit(dot, totals[channel], vector, weights)
 
     def _finish(self) -> None:
         spec = self.spec
         for value in self.values:
-            spec.requantizer.emit(self.b, value, self._operand)
-            output = Vectors(self.b, self.pointers[2], self._operand("places") if "places" in spec.stored else None)
-            output.store(value, 0, 4, spec.output_size)
-            output.step(spec.pixel.output)
+            spec.requantizer.emit(self.b, value, lambda name: self.named.get(name) or self._fetch(self._stored(name)))
+            self.output.offsets = self._fetch(self._stored("places")) if "places" in spec.stored else None
+            self.output.store(value, 0, 4, spec.sizes[1])
+            self.output.step(spec.pixel[1])
         self.weights.step(0)

@@ -1,20 +1,19 @@
 """Pools, reductions and short depthwise layers, which read their windows in place with channels in the lanes."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
-from typing import NamedTuple
+from functools import cache, partial
+from typing import TypeAlias
 
 import numpy as np
 
 from mcugen.codegen import expressions as e
-from mcugen.codegen.expressions import Pointer, Value
+from mcugen.codegen.expressions import Value
 from mcugen.codegen.function import Function
 from mcugen.codegen.instructions import Kind, Register
-from mcugen.codegen.isa import thumb
 from mcugen.codegen.isa.helium import VECTOR_BYTES, WORD_LANES, Helium, Vectors
 from mcugen.codegen.routine import Routine
 from mcugen.fixedpoint import INT32_MAX, ints
-from mcugen.ir import INT8, INT16, TensorType, limits
+from mcugen.ir import INT8, INT16, Array, TensorType, limits
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.drivers.windows import Windows, run_by_run, tap_steps
 from mcugen.kernels.geometry import Geometry, Image
@@ -23,7 +22,7 @@ from mcugen.kernels.micro.helium.gemm import plan_for, products
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Sums, word_bytes
-from mcugen.kernels.requantize.vector import hold, hold_clamp, in_lanes, zero_point_of
+from mcugen.kernels.requantize.vector import in_lanes, requantize_lanes
 from mcugen.ops.filters import Filters
 from mcugen.ops.linear import Linear
 from mcugen.ops.pool import AveragePool2D, MaxPool2D
@@ -34,115 +33,92 @@ _UNROLL = 8
 _MOST_AVERAGED = {INT8: 2048, INT16: 128}  # up to here, a rounding multiply by 2**31 // count + 1 divides exactly
 _LONGEST_DOT = 4096  # each term costs a byte of flash
 
-
-class _Fold(NamedTuple):
-    """The code that turns the values under a window into an output."""
-
-    start: Callable[[Register], object]  # of the total
-    take: Callable[[Register, Register], object]  # the total and a tap's values
-    finish: Callable[[Register, Register], object]  # the total and a spare vector
-    rewind: Callable[[], object] = lambda: None  # after a pixel
+# Turns the values of a window's taps into outputs. It also gets the weights, or else the reciprocal of the taps' count.
+Fold: TypeAlias = Callable[[Helium, Iterator[Register], Register], Register]
 
 
-def _combining(b: Helium, name: str, start: int, lane: int, finish: Callable[[Register, Register], object]) -> _Fold:
-    return _Fold(
-        lambda total: b.duplicate(total, start, lane),
-        lambda total, values: b.lanewise(name, total, total, values, lane),
-        finish,
-    )
+def _folding(name: str, query: Query, g: Geometry, lane: int, fold: Fold, weights: Array | None = None) -> Candidate:
+    (height, width), lanes, size, depth = g.window.size, VECTOR_BYTES // lane, g.input.itemsize, g.input.size.c
+    (down, across), unaligned = (step * size for step in tap_steps(g)), 0.75 * (depth * size % 4 > 0)
 
-
-def _candidate(
-    name: str,
-    query: Query,
-    g: Geometry,
-    lane: int,
-    prepare: Callable[[Helium], _Fold],
-    more: Callable[[Function, Value], list[Pointer | Value]] = lambda c, taps: [],
-) -> Iterator[Candidate]:
-    """`prepare` may add arguments. `more` gives their values for a window with so many taps."""
-    (height, width), lanes, itemsize, depth = g.window.size, VECTOR_BYTES // lane, g.input.itemsize, g.input.size.c
+    def taps(b: Helium, source: Vectors, clipped: list[Register]) -> Iterator[Register]:
+        values = [b.vector("values0"), b.vector("values1")]
+        if clipped:
+            row = b.holding("row", source.pointer)
+            with b.count_down(b.holding("rows_left", clipped[0], ["r8"]), clipped[0]):
+                tap = Vectors(b, b.holding("tap", row, ["r7"]))
+                with b.count_down(b.holding("columns_left", clipped[1], ["r10"]), clipped[1]):
+                    yield tap.load(values[0], 0, lane, size, unaligned)
+                    tap.step(across)
+                b.advance(row, down)
+            return
+        for y in b.unrolled("rows_left", height, max(_UNROLL // width, 1), (source, down)):
+            for x in b.unrolled("columns_left", width, _UNROLL, (source, across)):
+                yield source.load(values[(y * width + x) % 2], y * down + x * across, lane, size, unaligned)
 
     @cache
     def routine(is_clipped: bool) -> Routine:
-        b = Helium(
-            query.target,
-            "windows",
-            f"Windows of {'up to ' * is_clipped}{height}x{width} pixels, {lanes} channels at a time.",
-        )
-        source, output = Vectors(b, b.argument("input", Kind.INPUT)), Vectors(b, b.argument("output", Kind.BUFFER))
-        pixels, *sizes = map(b.argument, ("pixels", "rows", "columns")[: 1 + 2 * is_clipped])
-        fold, total, values = prepare(b), b.vector("total"), [b.vector("values0"), b.vector("values1")]
-        (down, across), unaligned = (step * itemsize for step in tap_steps(g)), 0.75 * (depth * itemsize % 4 > 0)
+        summary = f"Windows of {'up to ' * is_clipped}{height}x{width} pixels, {lanes} channels at a time."
+        b = Helium(query.target, "windows", summary)
+        source, output = b.pointer("input"), b.pointer("output", Kind.BUFFER)
+        extra = b.argument("reciprocal") if weights is None else b.argument("weights", Kind.CONSTANT)
+        pixels, *clipped = map(b.argument, ("pixels", "rows", "columns")[: 1 + 2 * is_clipped])
         with b.count_down(pixels, pixels):
             with b.over_lanes(depth, lane):
-                fold.start(total)
-                if is_clipped:
-                    row = b.holding("row", source.pointer)
-                    with b.count_down(b.holding("rows_left", sizes[0], thumb.HIGH), sizes[0]):
-                        tap = Vectors(b, b.holding("tap", row, thumb.LOW))
-                        with b.count_down(b.holding("columns_left", sizes[1], thumb.HIGH), sizes[1]):
-                            fold.take(total, tap.load(values[0], 0, lane, itemsize, unaligned))
-                            tap.step(across)
-                        b.advance(row, down)
-                for y in b.unrolled("rows_left", height * (not is_clipped), max(_UNROLL // width, 1), (source, down)):
-                    for x in b.unrolled("columns_left", width, _UNROLL, (source, across)):
-                        values.reverse()
-                        fold.take(total, source.load(values[0], y * down + x * across, lane, itemsize, unaligned))
-                fold.finish(total, values[0])
-                output.store(total, 0, lane, g.output.itemsize, unaligned)
-                source.step(lanes * itemsize)
+                output.store(fold(b, taps(b, source, clipped), extra), 0, lane, g.output.itemsize, unaligned)
+                source.step(lanes * size)
                 output.step(lanes * g.output.itemsize)
-            source.step(g.window.stride[1] * g.input.byte_stride.w - round_up(depth, lanes) * itemsize)
+            source.step(g.window.stride[1] * g.input.byte_stride.w - round_up(depth, lanes) * size)
             output.step(g.output.byte_stride.w - round_up(depth, lanes) * g.output.itemsize)
-            fold.rewind()
+            b.advance(extra, 0 if weights is None else -weights.size)
         return b.finish()
 
     def body(c: Function, windows: Windows) -> None:
-        rows, columns, places = (
-            windows.rows.length,
-            windows.columns.length,
-            (windows.input, windows.output, windows.pixels),
-        )
+        rows, columns, places = windows.rows.length, windows.columns.length, (windows.input, windows.output)
         inside = len(g.inside(0)) * len(g.inside(1)) / (g.output.size.h * g.output.size.w)
+        extra = _reciprocal(height * width) if weights is None else c.constant("weights", weights)
         with c.when(e.either(e.less(rows, height), e.less(columns, width)) if inside else 1, 1 - inside) as otherwise:
             if g.is_padded:
-                c.call(routine(True), *places, rows, columns, *more(c, rows * columns))
+                c.call(routine(True), *places, _reciprocal(rows * columns), windows.pixels, rows, columns)
             otherwise()
-            c.call(routine(False), *places, *more(c, height * width))
+            c.call(routine(False), *places, extra, windows.pixels)
 
-    if g.always_reads and g.input.stride.c == g.output.stride.c == 1:
-        yield run_by_run(f"helium {name}", query, g, body)
+    return run_by_run(f"helium {name}", query, g, body)
 
 
-def _along_rows(g: Geometry) -> Geometry:
-    """An image of one column is walked faster as one row."""
-    return g.transposed() if g.input.size.w == g.output.size.w == 1 == g.window.size[1] else g
+def _reciprocal(count: Value) -> Value:
+    if isinstance(count, int):
+        return min(2**31 // count + 1, INT32_MAX)
+    return e.choose(e.less(1, count), e.code("0x80000000u / {} + 1", e.word(count), cycles=8), INT32_MAX)
+
+
+def _views(g: Geometry) -> list[Geometry]:
+    """Those that suit. An image of one column is walked faster as one row, which cannot be cut into bands."""
+    suits = g.always_reads and g.input.stride.c == g.output.stride.c == 1
+    return [g, *[g.transposed()] * (g.input.size.w == g.output.size.w == 1 < g.output.size.h)] * suits
+
+
+def _combine(name: str, start: int, lane: int, b: Helium, taps: Iterator[Register], *_: Register) -> Register:
+    total = b.duplicate(b.vector("total"), b.constant("neutral", start) if start else 0, lane)
+    for values in taps:
+        b.update(name, total, values, lane)
+    return total
 
 
 @kernel(MaxPool2D, AveragePool2D)
 def pool(op: MaxPool2D | AveragePool2D, query: Query) -> Iterator[Candidate]:
-    g, dtype = _along_rows(Geometry.of(query)), query.output.dtype
+    dtype, averages = query.output.dtype, isinstance(op, AveragePool2D)
+    if isinstance(op, AveragePool2D) and (op.rounding_offset or op.window.taps > _MOST_AVERAGED.get(dtype, 0)):
+        return
 
-    def largest(b: Helium) -> _Fold:
-        clamp = hold_clamp(b, (op.low, op.high), (op.low, limits(dtype)[1]), dtype.itemsize)
-        return _combining(b, "vmax", op.low, dtype.itemsize, lambda total, _: clamp(total))
+    def fold(b: Helium, taps: Iterator[Register], reciprocal: Register) -> Register:
+        total = _combine("vadd", 0, 4, b, taps) if averages else _combine("vmax", op.low, lane, b, taps)
+        total = b.update("vqrdmulh", total, reciprocal) if averages else total
+        return b.limit(total, (op.low, op.high), (low if averages else op.low, high), lane)
 
-    def average(b: Helium) -> _Fold:
-        reciprocal, clamp = b.argument("reciprocal"), hold_clamp(b, (op.low, op.high), limits(dtype), 4)
-        return _combining(
-            b, "vadd", 0, 4, lambda total, _: [b.lanewise("vqrdmulh", total, total, reciprocal), clamp(total)]
-        )
-
-    def reciprocal(c: Function, taps: Value) -> list[Pointer | Value]:
-        if isinstance(taps, int):
-            return [min(2**31 // taps + 1, INT32_MAX)]
-        return [e.choose(e.less(1, taps), e.code("0x80000000u / {} + 1", e.word(taps), cycles=8), INT32_MAX)]
-
-    if query.has_small_integers and isinstance(op, MaxPool2D):
-        yield from _candidate("pool", query, g, dtype.itemsize, largest)
-    elif isinstance(op, AveragePool2D) and not op.rounding_offset and op.window.taps <= _MOST_AVERAGED.get(dtype, 0):
-        yield from _candidate("pool", query, g, 4, average, reciprocal)
+    if query.has_small_integers:
+        lane, (low, high) = 4 if averages else dtype.itemsize, limits(dtype)
+        yield from (_folding("pool", query, g, lane, fold) for g in _views(Geometry.of(query)))
 
 
 @kernel(Sum)
@@ -150,57 +126,41 @@ def total(op: Sum, query: Query) -> Iterator[Candidate]:
     """Along the last axis, a sum is a dense layer whose weights are all 1."""
     if not query.has_small_integers or (g := Geometry.of_reduction(op, query)) is None:
         return
-    terms, dtype, (low, high) = g.window.taps, g.input.dtype, limits(g.input.dtype)
+    terms, (low, high) = g.window.taps, limits(g.input.dtype)
     if g.input.size.c == 1 and terms <= _LONGEST_DOT:
-        rows = Image.of(TensorType((1, 1, query.output.count, terms), dtype))
+        rows = Image.of(TensorType((1, 1, query.output.count, terms), g.input.dtype))
         ones = Filters(np.ones((1, terms), np.int8), ints([0]), op.input_zero_point, op.rescale)
         yield from products(query, Geometry(rows, g.output, Window((1, 1))), ones, 1)
     elif plan := in_lanes(Sums.between(op.rescale, low * terms, high * terms, -op.input_zero_point * terms)):
-        yield from _candidate("sum", query, g, 4, lambda b: _combining(b, "vadd", 0, 4, hold(b, plan)))
+        add = partial(_combine, "vadd", 0, 4)
+        yield _folding("sum", query, g, 4, lambda b, taps, _: requantize_lanes(b, plan, add(b, taps)))
 
 
 @kernel(Accumulate)
 def extreme(op: Accumulate, query: Query) -> Iterator[Candidate]:
     if op.function in ("maximum", "minimum") and query.has_small_integers and (g := Geometry.of_reduction(op, query)):
-        form = f"v{op.function[:3]}", int(op.neutral(g.input.dtype)), g.input.itemsize
-        yield from _candidate(op.function, query, g, g.input.itemsize, lambda b: _combining(b, *form, lambda *_: None))
+        fold = partial(_combine, f"v{op.function[:3]}", int(op.neutral(g.input.dtype)), g.input.itemsize)
+        yield _folding(op.function, query, g, g.input.itemsize, fold)
 
 
 @kernel(Linear)
 def depthwise_in_place(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     """It suits a layer with few pixels, where spreading the inputs would take as long as the products."""
     g, filters = Geometry.of(query), op.filters
-    if not op.is_depthwise or op.kernel_layout or g.is_padded or filters.count != op.groups:
-        return
-    if (plan := plan_for(filters, g.input.dtype)) is None:
+    suits = op.is_depthwise and not op.kernel_layout and not g.is_padded and filters.count == op.groups
+    if not suits or (plan := plan_for(filters, g.input.dtype)) is None:
         return
     groups = np.minimum(np.arange(round_up(filters.count, WORD_LANES)), filters.count - 1).reshape(-1, WORD_LANES)
     fields = word_bytes(plan.starts[groups]), word_bytes(filters.matrix[groups].swapaxes(1, 2), 1)
     records = np.hstack([*fields, word_bytes(plan.table[groups].swapaxes(1, 2))]).ravel()
 
-    def prepare(b: Helium) -> _Fold:
-        operands = ", ".join(plan.requantizer.operands)
-        b.summary += (
-            f" Every four have their starting sums, their weights for each tap, then a vector each of {operands}."
-        )
-        weights, factors = Vectors(b, b.argument("weights", Kind.CONSTANT)), b.vector("factors")
-        zero_point = b.holding("zero_point", zero_point_of(plan.requantizer))
+    def fold(b: Helium, taps: Iterator[Register], pointer: Register) -> Register:
+        b.summary += f" They have their starting sums, each tap's weights, then each of {', '.join(plan.operands)}."
+        weights, factors, spare = Vectors(b, pointer), b.vector("factors"), b.vector("spare")
+        total = weights.next(b.vector("total"))
+        for values in taps:
+            b.update("vadd", total, b.update("vmul", values, weights.next(factors, 4, 1)))
+        plan.requantizer.emit(b, total, lambda name: spare if name == "spare" else weights.next(factors))
+        return total
 
-        def following(into: Register, size: int = 4) -> Register:
-            weights.load(into, 0, 4, size)
-            weights.step(WORD_LANES * size)
-            return into
-
-        def take(total: Register, values: Register) -> None:
-            b.lanewise("vmul", values, values, following(factors, 1))
-            b.lanewise("vadd", total, total, values)
-
-        def finish(total: Register, spare: Register) -> None:
-            held = {"zero_point": zero_point, "spare": spare}
-            plan.requantizer.emit(b, total, lambda name: held.get(name) or following(factors))
-
-        return _Fold(following, take, finish, lambda: weights.step(-len(records)))
-
-    yield from _candidate(
-        "depthwise in place", query, _along_rows(g), 4, prepare, lambda c, _: [c.constant("weights", records)]
-    )
+    yield from (_folding("depthwise in place", query, view, 4, fold, records) for view in _views(g))

@@ -270,7 +270,8 @@ class _Loops:
             return self.stage.copy(walk, n, y, x, count, channel, self.product.filters.padding)
         rows, columns, row = g.inside(0), g.inside(1), walk.first_row + y
         above = [e.less(row, rows.start), e.less(rows.stop - 1, row)] * g.clips(0)
-        beside = [e.less(x, columns.start), e.less(columns.stop, x + count)] * g.clips(1)
+        end = x + e.ceiling(count, self.micro.tile) * self.micro.tile  # a short tile reads all its patches
+        beside = [e.less(x, columns.start), e.less(columns.stop, end)] * g.clips(1)
         patches = c.pointer_variable("patches", g.input.dtype)
         with c.when(e.either(*above, *beside), self.stage.padded_share) as otherwise:
             staged = self.stage.copy(walk, n, y, x, count, channel, self.product.filters.padding)

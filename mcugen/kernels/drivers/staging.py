@@ -94,7 +94,10 @@ class Stage:
             columns = c.let(
                 "columns", real if g.always_reads else e.maximum(real, 0), typical=min(e.typical(width), g.input.size.w)
             )
-        with c.when(e.either(e.less(rows.length, g.window.size[0]), e.less(columns, width)), self.padded_share):
+        sides, share = e.less(columns, width), self.padded_share
+        if sides == 1 and pixels == g.output.size.w:  # whole rows leave the padding at their sides for the next
+            sides, share = e.less(y, 1), min(1 - len(g.inside(0)) / g.output.size.h + 1 / e.typical(walk.rows), 1)
+        with c.when(e.either(e.less(rows.length, g.window.size[0]), sides), share):
             fill_words(c, self.scratch(c), padding, g.input.itemsize, count * g.input.itemsize)
         to = staged + (rows.first * strides[_ROWS] + skipped * strides[_COLUMNS])
         self._copy_box(c, to, walk.input(n, rows.position, left + skipped, channel), [rows.length, columns, self.depth])

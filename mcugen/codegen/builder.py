@@ -41,6 +41,7 @@ class Builder:
         self._pending: list[Instruction] = []
         self._comment = ""
         self._hoisted: dict[str, tuple[Register, int]] = {}
+        self._used: set[str] = set()  # registers that have held anything
         self._prologue: list[Instruction] = []
 
     # Registers
@@ -59,6 +60,7 @@ class Builder:
         assert home is not None, f"no register is left for {name}"
         self._live[home] = variable = Register(name, kind, home, self._homes.index(home))
         self._variables[variable] = None
+        self._used.add(home)
         return variable
 
     def registers(self, name: str, count: int, among: Sequence[str] | None = None) -> list[Register]:
@@ -69,14 +71,13 @@ class Builder:
     ) -> Register:
         """A register that holds a number throughout. The first time, `fill` sets it at the start of the routine."""
         if name not in self._hoisted:
-            used = {variable.home for variable in self._variables}
-            result = self.register(name, kind, [home for home in among if home not in used])
-            self._hoisted[name], pending, live = (result, value), self._pending, self._live
+            result = self.register(name, kind, [home for home in among if home not in self._used])
+            self._hoisted[name], after = (result, value), (self._pending, self._live, set(self._used))
             # Only these hold anything so early.
             self._live = {each.home: each for each in (*self._arguments, *(each for each, _ in self._hoisted.values()))}
             self._pending = self._prologue
             fill(result)
-            self._pending, self._live = pending, live
+            self._pending, self._live, self._used = after
         assert self._hoisted[name][1] == value, f"{name} has two values"
         return self._hoisted[name][0]
 

@@ -1,5 +1,6 @@
 """Seeded random layers on the Helium kernels, against TFLite Micro."""
 
+import json
 import math
 import re
 import subprocess
@@ -7,7 +8,7 @@ import subprocess
 import pytest
 from support import vector_layers as layers
 from support.builder import Builder
-from support.check import check, kernels, random_runs
+from support.check import check, kernels
 from support.vector_layers import model_of
 
 import mcugen
@@ -69,13 +70,10 @@ def test_no_access_leaves_its_buffer(tmp_path):
 
 
 @pytest.mark.parametrize("optimize", ["speed", "size"])
-def test_the_estimate_of_instructions_is_close(optimize):
-    build = mcugen.compile(model_of([layers.chain], 1), target=TARGET, optimize=optimize)
-    runner = build.on_qemu()
-    runner.run(*random_runs(build)[0])
-    bands = len(build._program.steps) - len(build._program.layers)
-    estimate = sum(layer.candidate.cycles for layer in build._program.layers)
-    assert 0.9 * estimate < runner.instructions < 1.1 * estimate + 400 * bands
+def test_the_estimate_of_cycles_is_close(optimize, cli):
+    model = model_of([layers.chain], 1)
+    report = json.loads(cli("profile", model, "--target", TARGET, "--optimize", optimize, "--json").out)
+    assert report["cycles_estimate"] == pytest.approx(report["cycles"], rel=0.1)
 
 
 @pytest.mark.parametrize(

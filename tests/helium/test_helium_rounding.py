@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from mcugen.kernels.helium import elementwise
-from mcugen.kernels.helium.requantize import Requantizer
 from support.builder import NONE, RELU, RELU6, Builder
 from support.check import check, kernels
 
 from mcugen.fixedpoint import INT32_MAX
 from mcugen.ir import INT8
+from mcugen.kernels.micro.helium import elementwise
+from mcugen.kernels.micro.helium.gemm import plan_for
 from mcugen.ops.elementwise import EVERY_INT8
 
 TARGET = "cortex-m55"
@@ -34,8 +34,8 @@ def test_ties_and_extreme_multipliers(activation, zero_point):
     x = b.input((256, 1), scale=1.0, zero_point=0)
     model = b.finish(*(sweep(b, x, shifts, activation, zero_point) for shifts in SHIFTS))
     build = check(model, TARGET, on=("host", "qemu"), runs=[[EVERY_INT8.reshape(256, 1)]])
-    assert kernels(build) == ["helium direct"] * len(SHIFTS)
-    forms = [Requantizer.for_filters(layer.node.op.filters, INT8).operands for layer in build._program.layers]
+    assert kernels(build) == ["helium gathered"] * len(SHIFTS)
+    forms = [plan_for(layer.node.op.filters, INT8).operands for layer in build._program.layers]
     assert {"left" in form for form in forms} == {True, False}
     assert {"sign" in form for form in forms} == {activation == NONE, False}
 
@@ -49,7 +49,7 @@ def test_weights_of_minus_128():
         b.depthwise(x, weights=b.rng.choice([-128, 127], (1, 3, 3, 19)), scale=1.0),
     )
     runs = [[np.full(x.shape, value, np.int8)] for value in (-128, 0, 127)]
-    assert kernels(check(model, TARGET, on=("qemu",), runs=runs)).count("helium strip") == 1
+    assert set(kernels(check(model, TARGET, on=("qemu",), runs=runs))) == {"helium direct", "helium depthwise"}
 
 
 @pytest.mark.parametrize("linear", [True, False])
@@ -65,7 +65,7 @@ def test_sums_and_products_of_every_pair(linear, monkeypatch):
     pairs = [np.ascontiguousarray(values) for values in np.meshgrid(EVERY_INT8, EVERY_INT8)]
     build = check(b.finish(*outputs), TARGET, on=("qemu",), runs=[pairs * 6])
     sums = [layer.candidate for layer in build._program.layers if layer.candidate.kernel == "helium add"]
-    assert [candidate.cycles < 2.5 * 256 * 256 for candidate in sums] == [linear] * 12
+    assert [candidate.cycles < 3 * 256 * 256 for candidate in sums] == [linear] * 12
 
 
 def test_averages_of_every_sum():

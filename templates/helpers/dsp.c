@@ -132,7 +132,7 @@ MG_INLINE int32_t mg_saturate8(int32_t value)
     __asm__("ssat %0, #8, %1" : "=r"(value) : "r"(value) : "cc");
     return value;
 #else
-    return mg_clamp(value, -128, 127);
+    return (int8_t)value == value ? value : (value >> 31) ^ 127;
 #endif
 }
 
@@ -143,7 +143,7 @@ MG_INLINE int32_t mg_saturate16(int32_t value)
     __asm__("ssat %0, #16, %1" : "=r"(value) : "r"(value) : "cc");
     return value;
 #else
-    return mg_clamp(value, -32768, 32767);
+    return (int16_t)value == value ? value : (value >> 31) ^ 32767;
 #endif
 }
 

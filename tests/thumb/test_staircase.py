@@ -3,23 +3,24 @@
 import numpy as np
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from mcugen.kernels.thumb1.staircase import find_staircase
 
 from mcugen.fixedpoint import ints
 from mcugen.ir import INT8
+from mcugen.kernels.requantize import Sums
+from mcugen.kernels.requantize.staircase import staircase
 from mcugen.ops.rescale import Rescale
 
 WORD = 2**32
 
 
-def climb(stairs, rescale, sums):
+def climb(plan, sums):
     """As the assembly does it, in 32 bits."""
-    a = (sums - stairs.origin) % WORD
-    line = (a * stairs.coarse + (a * stairs.fine % WORD >> stairs.fine_bits)) % WORD + stairs.offset % WORD
-    if stairs.adjustment is not None:
-        line += (line >= WORD) * stairs.adjustment
-    inside = ((line % WORD >> 24) + rescale.zero_point).astype(np.int8)
-    return np.where(a < stairs.span, inside, np.where(a >> 31, rescale.low, rescale.high))
+    form, word = plan.requantizer, plan.operands
+    a = (sums + plan.starts) % WORD
+    line = (a * word["coarse"] + (a * word["fine"] % WORD >> form.fine_bits)) % WORD + word["offset"] % WORD
+    line += (line >= WORD) * word["adjustment"] * form.has_negatives
+    inside = ((line % WORD >> 24) + form.zero_point * form.has_negatives).astype(np.int8)
+    return np.where(a < word["span"], inside, np.where(a >> 31, form.low, form.high))
 
 
 int8 = st.integers(-128, 127)
@@ -35,12 +36,12 @@ def test_every_sum_is_exact(multiplier, right, zero_point, limits, level, width)
     rescale = Rescale(ints([multiplier]), ints([-right]), zero_point, *limits, INT8)
     middle = np.clip((2 * level + 1 << 30 + right) // max(multiplier, 2**30), -(2**30), 2**30)
     sums = ints(np.arange(middle - 2**width, middle + 2**width))
-    if stairs := find_staircase(rescale, sums[:1], sums[-1:]):
-        np.testing.assert_array_equal(climb(stairs, rescale, sums), rescale.apply(sums))
+    if plan := staircase(Sums.between(rescale, sums[0], sums[-1])):
+        np.testing.assert_array_equal(climb(plan, sums), rescale.apply(sums))
 
 
 def test_usual_layers_have_one():
     rng = np.random.default_rng(0)
     for zero_point in (-128, 5):
         rescale = Rescale(rng.integers(2**30, 2**31, 500), -rng.integers(1, 10, 500), zero_point, -128, 127, INT8)
-        assert find_staircase(rescale, np.full(500, -(2**22)), np.full(500, 2**22))
+        assert staircase(Sums(rescale, np.full(500, 0), np.full(500, -(2**22)), np.full(500, 2**22)))

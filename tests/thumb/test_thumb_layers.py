@@ -2,36 +2,38 @@
 
 import numpy as np
 import pytest
-from mcugen.kernels.thumb1 import elementwise
 from support.builder import NONE, RELU, RELU6, SAME, VALID, Builder
 from support.check import check, kernels
 from support.streaming import lstm
 
-from mcugen.kernels import registry
-from mcugen.targets import Feature
+from mcugen.kernels import propose
+from mcugen.kernels.portable import elementwise
+from mcugen.lower import search
 
 TARGETS = ("cortex-m0plus", "cortex-m3")
 BOTH = ("host", "qemu")
 ACTIVATIONS = (NONE, RELU, RELU6)
+PAIRS, LANES, DEPTHWISE = "two pixels a multiply", "channels by words", "depthwise in place"
 
 
 @pytest.fixture
 def force(monkeypatch):
-    """Makes each kernel offer only its nth candidate, so that those which seldom win are tested too."""
-    originals = list(registry._KERNELS[Feature.THUMB1])
+    """Offers only the nth tuned candidate of each layer, so that those which seldom win are tested too."""
 
     def choose(n):
-        def only(function):
-            return lambda *arguments: (offers := list(function(*arguments))) and [offers[n % len(offers)]]
+        def only(query):
+            offers = propose(query)
+            offers = [each for each in offers if each.kernel in (PAIRS, LANES, DEPTHWISE)] or offers
+            return [offers[n % len(offers)]]
 
-        monkeypatch.setitem(registry._KERNELS, Feature.THUMB1, [(ops, only(function)) for ops, function in originals])
+        monkeypatch.setattr(search, "propose", only)
 
     return choose
 
 
 def check_tuned(model, target, **options):
     build = check(model, target, **{"on": BOTH, **options})
-    assert all(name.startswith("thumb") for name in kernels(build)), kernels(build)
+    assert "direct" not in kernels(build)
     return build
 
 
@@ -86,10 +88,10 @@ def random_others(seed):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("choice", range(4))
+@pytest.mark.parametrize("choice", [0, 2, 4, -1])
 def test_random_filters(choice, target, force):
     force(choice)
-    check_tuned(random_filters(choice + 10 * TARGETS.index(target)), target, passes="none")
+    check_tuned(random_filters(choice + 1 + 10 * TARGETS.index(target)), target, passes="none")
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -100,10 +102,10 @@ def test_random_arithmetic_pools_and_means(choice, target, force):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("by_tables", [False, True])
-def test_arithmetic_for_every_pair_of_inputs(by_tables, target, monkeypatch):
-    """Equal scales give ties. Tables serve the few additions that no linear formula fits."""
-    if by_tables:
+@pytest.mark.parametrize("has_formula", [True, False])
+def test_arithmetic_for_every_pair_of_inputs(has_formula, target, monkeypatch):
+    """Equal scales give ties. A few additions have no linear formula."""
+    if not has_formula:
         monkeypatch.setattr(elementwise, "find_linear_sum", lambda op: None)
     b = Builder()
     x, y, z = b.input((256, 1), scale=0.05), b.input((1, 256), scale=0.05), b.input((1, 256), scale=0.0173)
@@ -111,7 +113,7 @@ def test_arithmetic_for_every_pair_of_inputs(by_tables, target, monkeypatch):
     every = np.arange(-128, 128, dtype=np.int8)
     runs = [[every.reshape(tensor.shape) for tensor in (x, y, z)]]
     build = check_tuned(b.finish(*sums, b.binary("MUL", x, y, scale=0.16)), target, runs=runs)
-    assert bool(build._program.constant_size) == by_tables
+    assert ("weighted sum" in kernels(build)) == has_formula
 
 
 def three_kernels(b, channels, depth, **options):
@@ -125,7 +127,8 @@ def three_kernels(b, channels, depth, **options):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_extreme_weights_and_inputs(target):
+def test_extreme_weights_and_inputs(target, force):
+    force(0)
     b = Builder()
     weights = b.rng.choice([-128, -128, 127], (12, 8))
     weights[0], weights[1] = -128, 127
@@ -134,7 +137,8 @@ def test_extreme_weights_and_inputs(target):
     shapes = [b.graph.tensors[index].shape for index in b.graph.inputs]
     choices = ([-128], [127], [-128, 127], [-128, -128, 127])
     runs = [[b.rng.choice(values, shape).astype(np.int8) for shape in shapes] for values in choices]
-    check_tuned(b.finish(*layers), target, runs=runs, passes="none")
+    build = check_tuned(b.finish(*layers), target, runs=runs, passes="none")
+    assert set(kernels(build)) == {PAIRS, LANES, DEPTHWISE}
 
 
 def rescaled(b, multipliers, biases, activation):
@@ -152,11 +156,11 @@ def rescaled(b, multipliers, biases, activation):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("choice", range(2))
+@pytest.mark.parametrize("choice", [0, -1])
 def test_ties_and_extreme_multipliers(choice, target, force):
     """Each bias puts its channel's sums round a step of the output."""
     force(choice)
-    b = Builder(choice)
+    b = Builder(-choice)
     rng, outputs = b.rng, []
     for activation, least, most in ((NONE, -8, -1), (RELU, -10, 0), (NONE, -34, 7), (RELU, -34, -20)):
         fractions = np.where(rng.random(96) < 0.3, rng.choice([1, 1.5, 2 - 2**-23], 96), rng.uniform(1, 2, 96))
@@ -187,7 +191,8 @@ def test_long_windows_and_wide_strides(target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_channels_first_is_read_and_written_in_place(target):
+def test_channels_first_is_read_and_written_in_place(target, force):
+    force(0)
     b = Builder()
     layers = [
         lambda x: b.conv(x, 5),
@@ -201,11 +206,38 @@ def test_channels_first_is_read_and_written_in_place(target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_lstm_gates_are_dense_layers_with_int16_outputs(target):
+def test_lstm_gates_are_dense_layers_with_int16_outputs(target, force):
+    force(0)
     b = Builder()
     outputs = [lstm(b, b.input((batch, 2, 11)), 5, gain=gain) for batch, gain in ((1, 1), (1, 600), (5, 1), (5, 600))]
     build = check(b.finish(*outputs), target, on=BOTH)
-    assert {"dense", "pairs"} <= {name.split()[1] for name in kernels(build) if name.startswith("thumb")}
+    assert {PAIRS, LANES} <= set(kernels(build))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_sum_of_an_average(target):
+    """Without a divide instruction, the mean of a whole window takes a reciprocal."""
+    b, counts = Builder(), (2, 3, 6, 49, 255, 300)
+    pools = [b.pool(b.input((1, 1, count, 512)), "AVERAGE", (1, count), (1, 1), VALID) for count in counts]
+    runs = []
+    for half in (0, 1):
+        # Each channel's sum lies on one side of a step of the output.
+        sums = [np.repeat(np.arange(-128, 128) * n + n // 2, 2) + np.tile([-half, 1 - half], 256) for n in counts]
+        spread = [(total + np.arange(n)[:, None]) // n for total, n in zip(sums, counts, strict=True)]
+        runs.append([np.minimum(values, 127).astype(np.int8)[None, None] for values in spread])
+    check(b.finish(*pools), target, on=("host",), runs=runs)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("choice", [0, 2])
+def test_the_longest_loops_stay_within_reach_of_a_branch(choice, target, force):
+    """No inner loop, far strides, and the general requantizer with all its steps."""
+    force(choice)
+    b = Builder()
+    outputs = [b.dense(b.input((rows, depth)), 9, scale=1e-5) for rows, depth in ((1, 23), (4, 62))]
+    planes = b.transpose(b.input((1, 23, 37, 37)), [0, 2, 3, 1])
+    outputs.append(b.transpose(b.conv(planes, 9, (1, 1), (37, 37), scale=1e-5), [0, 3, 1, 2]))
+    check_tuned(b.finish(*outputs), target)
 
 
 def chain():
@@ -213,14 +245,14 @@ def chain():
     x = b.conv(b.input((1, 26, 13, 3)), 7, activation=RELU)
     wide = b.depthwise(b.conv(x, 18, (1, 1), activation=RELU6))
     y = b.pool(b.binary("MUL", b.binary("ADD", x, b.conv(wide, 7, (1, 1))), b.constant((1, 1, 1, 7))))
-    return b.finish(y, b.dense(b.mean(b.depthwise(y, stride=(2, 2)), [1, 2]), 5))
+    return b.finish(y, b.dense(b.mean(b.depthwise(y, stride=(2, 2)), [1, 2]), 70))
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_rows_stream_through_a_chain(target):
     build = check_tuned(chain(), target, optimize="ram")
-    streamed = {layer.candidate.kernel.split()[1] for layer in build._program.layers if layer.stream is not None}
-    assert {"pairs", "depthwise", "add"} <= streamed
+    streamed = {layer.candidate.kernel for layer in build._program.layers if layer.stream is not None}
+    assert {PAIRS, DEPTHWISE, "weighted sum"} <= streamed
 
 
 @pytest.mark.parametrize(
@@ -237,4 +269,5 @@ def test_rows_stream_through_a_chain(target):
 )
 def test_assembly_survives_compilers_and_flags(target, compiler, flags, monkeypatch):
     monkeypatch.setenv("MCUGEN_ARM_CC", compiler)
-    check_tuned(chain(), target, on=("qemu",), cflags=flags.split())
+    build = check_tuned(chain(), target, on=("qemu",), cflags=flags.split())
+    assert {PAIRS, LANES, DEPTHWISE} <= set(kernels(build))

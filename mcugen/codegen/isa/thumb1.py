@@ -5,15 +5,15 @@ slot or a number first moves it to a spare low register.
 """
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cache
 
 from mcugen.codegen.instructions import Address, Derived, Kind, Opcode, Operand, Register, Unit, instruction
 from mcugen.codegen.isa import thumb as t
 from mcugen.codegen.isa.thumb2 import Thumb2
+from mcugen.targets import Feature, Target
 
 LONGEST_LOOP = 2000  # bytes that an unconditional branch can cross
-
-_ANY = (*t.LOW, *t.HIGH)
 
 
 def _count(assembly: str) -> int:
@@ -21,12 +21,12 @@ def _count(assembly: str) -> int:
 
 
 @cache
-def idiom(assembly: str, meaning: str, roles: str, cycles: float = 0, unit: Unit = Unit.ALU) -> Opcode:
-    """Of 16-bit instructions. Each takes one cycle, unless `cycles` gives the usual path's."""
-    return Opcode(assembly, meaning, roles, unit, 2 * _count(assembly), cycles=cycles or _count(assembly))
+def idiom(assembly: str, meaning: str, roles: str, unit: Unit = Unit.ALU) -> Opcode:
+    """Of 16-bit instructions, which take a cycle each."""
+    return Opcode(assembly, meaning, roles, unit, 2 * _count(assembly), cycles=_count(assembly))
 
 
-# Adds a shifted value, with ties rounded up by the carry out of the shift. The value is lost.
+# Adds the upper half of a value, with ties rounded up by the carry out of the shift. The value is lost.
 ADD_UPPER_HALF = idiom(
     "asrs {1}, {1}, #16; adcs {0}, {0}, {1}", "{0} += (uint32_t)((int32_t){1} >> 16) + ({1} >> 15 & 1);", "xx"
 )
@@ -38,12 +38,18 @@ LOAD_BYTE_PAIR = idiom(
     "wwl",
     unit=Unit.LOAD,
 )
-
-
-def add_and_adjust(value: Register, addend: Register) -> Opcode:
-    """Adds its second operand, and if that carries, its third too. Thumb-2 can do so in high registers."""
-    assembly, meaning = "adds {0}, {0}, {1}; bcc 0f; add {0}, {2}; 0:", "{0} += {1};\nif ({0} < {1}) {0} += {2};"
-    return Opcode(assembly, meaning, "xrr", size=6 if t.is_low(value, addend) else 8, cycles=3)
+ADD_AND_ADJUST = idiom(  # adds {1}, and if that carries, {2} too
+    "adds {0}, {0}, {1}; bcc 0f; add {0}, {2}; 0:", "{0} += {1};\nif ({0} < {1}) {0} += {2};", "xrr"
+)
+# These stand in for opcodes of Thumb-2, with three temporaries. The high word comes from four products of halves.
+_SUBSTITUTES = {
+    t.HIGH_MULTIPLY: "mov {3}, {1}; uxth {3}, {3}; uxth {2}, {0}; asrs {0}, {0}, #16; "
+    "mov {4}, {2}; muls {4}, {3}, {4}; lsrs {4}, {4}, #16; muls {3}, {0}, {3}; add {3}, {4}; "
+    "mov {4}, {1}; lsrs {4}, {4}, #16; muls {2}, {4}, {2}; muls {0}, {4}, {0}; uxth {4}, {3}; add {2}, {4}; "
+    "asrs {3}, {3}, #16; add {0}, {3}; lsls {0}, {0}, #1; lsrs {2}, {2}, #15; adcs {0}, {0}, {2}",
+    t.ROUNDING_SHIFT: "mov {2}, {1}; mov {3}, {0}; ands {3}, {3}, {2}; asrs {3}, {3}, #31; "
+    "adds {0}, {0}, {3}; asrs {0}, {0}, {2}; movs {3}, #0; adcs {0}, {0}, {3}",
+}
 
 
 def _steps_to(word: int) -> str:
@@ -58,7 +64,7 @@ def _steps_to(word: int) -> str:
 
 
 class Thumb1(Thumb2):
-    INSTRUCTION_SET = t.instruction_set("MG_ASM_THUMB1", _ANY)
+    INSTRUCTION_SET = t.instruction_set("MG_ASM_THUMB1", Thumb2.GENERAL)
     GENERAL = t.LOW
     OFFSETS = range(32)
 
@@ -66,9 +72,12 @@ class Thumb1(Thumb2):
         return super().register(name, kind, among or t.LOW)
 
     def emit(self, opcode: Opcode, *operands: Operand, stall: float = 0) -> None:
-        before = self.size
+        if opcode in _SUBSTITUTES:
+            with self.scope():
+                self.emit(idiom(_SUBSTITUTES[opcode], opcode.meaning, "xrttt"), *operands, *self.registers("half", 2))
+            return
         super().emit(opcode, *operands, stall=stall)
-        assert self.size - before == 2 * _count(opcode.assembly), f"{opcode.assembly} is too long for {operands}"
+        assert self._pending[-1].size == 2 * _count(opcode.assembly), f"{opcode.assembly} is too long for {operands}"
 
     def fold_step(self, pointer: Register, amount: int) -> bool:
         return False
@@ -79,7 +88,7 @@ class Thumb1(Thumb2):
         elif t.is_low(result) or result == value:
             super().move(result, value)
         else:
-            with self.within(_ANY if result.home else t.LOW, value) as source:
+            with self.within(Thumb2.GENERAL if result.home else t.LOW, value) as source:
                 super().move(result, source)
 
     def add(self, result: Register, a: Register, b: Register | Derived | int) -> None:
@@ -93,7 +102,7 @@ class Thumb1(Thumb2):
         else:
             a, b = (result, a) if b == result else (a, b)
             self.move(result, a)
-            with self.within(_ANY, b) as addend:
+            with self.within(Thumb2.GENERAL, b) as addend:
                 meaning = "{0} += {1};" if result.kind is Kind.WORD else "{0} += (int32_t){1};"
                 self.emit(idiom("add {0}, {1}", meaning, "xr"), result, addend)
 
@@ -118,37 +127,37 @@ class Thumb1(Thumb2):
             self.add(result, addend, product)
 
     def shift(self, how: str, result: Register, value: Register, amount: Register | int) -> None:
-        if isinstance(amount, int) and t.is_low(value):
-            super().shift(how, result, value, amount)
-            return
-        self.move(result, value)
-        with self.scope():
-            is_direct = isinstance(amount, int) or t.is_low(amount)
-            super().shift(how, result, result, amount if is_direct else self.holding("amount", amount))
+        if isinstance(amount, Register):
+            self.move(result, value)
+            with self.within(t.LOW, amount) as bits:
+                super().shift(how, result, result, bits)
+        else:
+            self.move(source := value if t.is_low(value) else result, value)
+            super().shift(how, result, source, amount)
 
     def clamp(self, value: Register, low: int, high: int) -> None:
-        if (low, high) in ((-128, 127), (-32768, 32767)):
-            assembly = (
-                f"sxt{'b' if high == 127 else 'h'} {{1}}, {{0}}; cmp {{1}}, {{0}}; beq 0f; "
-                f"{_steps_to(high).format('{1}')}; asrs {{0}}, {{0}}, #31; eors {{0}}, {{0}}, {{1}}; 0:"
-            )
-            with self.scope():
-                meaning = f"{{0}} = (uint32_t)mg_clamp((int32_t){{0}}, {low}, {high});"
-                self.emit(idiom(assembly, meaning, "xt", 4), value, self.register("narrowed"))
-            return
-        for opcode, branch, bound in (t.AT_LEAST, "bge", low), (t.AT_MOST, "ble", high):
-            with self.within(t.LOW, bound) as limit:
-                assembly = f"cmp {{0}}, {{1}}; {branch} 0f; mov {{0}}, {{1}}; 0:"
-                self.emit(idiom(assembly, opcode.meaning, "xr"), value, limit)
+        with ExitStack() as rarely:
+            if low == ~high and high in (127, 32767):
+                self.emit(t.SIGN_EXTEND[high.bit_length() + 1], narrowed := self.register("narrowed"), value)
+                rarely.enter_context(self.when(narrowed, "!=", value, 0.02))
+                self.free(narrowed)
+            for relation, bound in ("<", low), (">", high):
+                with self.within(t.LOW, bound) as limit, self.when(value, relation, limit, 0.02, signed=True):
+                    self.move(value, limit)
 
     def _transfer(self, opcode: Opcode, values: Sequence[Register], pointer: Register, in_run: bool) -> None:
         assert sorted(values, key=lambda value: value.number) == list(values)
-        self.emit(t.multiple(opcode, len(values)), Address(pointer, step=4 * len(values)), pointer, *values)
+        if values:
+            self.emit(t.multiple(opcode, len(values)), Address(pointer, step=4 * len(values)), pointer, *values)
 
     def _close(
         self, opcode: Opcode, operands: tuple[Register, ...], start: int, trips: float | Register, rereads: bool
     ) -> None:
         if self.size + opcode.size - start > t.NEAR:
             assembly = opcode.assembly.replace("bne {label}", "beq 0f; b {label}; 0:")
-            opcode = idiom(assembly, opcode.meaning, opcode.roles, opcode.cycles + 1, opcode.unit)
+            opcode = idiom(assembly, opcode.meaning, opcode.roles, opcode.unit)
         self.close_loop(instruction(opcode, operands), trips, rereads)
+
+
+def builder_for(target: Target) -> type[Thumb2]:
+    return Thumb2 if target.has(Feature.THUMB2) else Thumb1

@@ -1,6 +1,6 @@
 """The builder for scalar Thumb-2. Numbers may have any size."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import ClassVar
 
@@ -132,19 +132,6 @@ class Thumb2(Builder):
     def store_words(self, values: Sequence[Register], pointer: Register, *, in_run: bool = False) -> None:
         self._transfer(t.STORE_WORD, values, pointer, in_run)
 
-    def load_fields(self, values: Mapping[int, Register], bits: int, pointer: Register) -> None:
-        """Loads signed parts of a word, by their ascending first bits, and advances past the word."""
-        if not values or (bits == 8 and self.OFFSETS == t.OFFSETS):
-            self.access_all(t.LOAD_ELEMENT[1], [(value, first // 8) for first, value in values.items()], pointer, 4)
-            return
-        self.load_words([word := values[max(values)]], pointer)
-        for first, value in values.items():
-            if first:
-                self.shift("lsl", value, word, 32 - bits - first)
-                self.shift("asr", value, value, 32 - bits)
-            else:
-                self.emit(t.SIGN_EXTEND[bits], value, word)
-
     def _transfer(self, opcode: Opcode, values: Sequence[Register], pointer: Register, in_run: bool) -> None:
         numbers = [_REGISTER_ORDER.index(value.home) for value in values]
         if len(values) > 1 and numbers == sorted(numbers) and not in_run:
@@ -206,13 +193,19 @@ class Thumb2(Builder):
         self.free(counter)
 
     @contextmanager
-    def sweep(self, pointer: Register, count: int, step: int, name: str, *, rereads: bool = False) -> Iterator[None]:
-        """The same for a body that advances `pointer` by `step`. It holds no register, only a slot of this name."""
+    def sweep(
+        self, pointer: Register, count: int, step: int, name: str, *, rereads: bool = False, in_register: bool = False
+    ) -> Iterator[None]:
+        """The same for a body that advances `pointer` by `step`. Its end is a slot of this name, or a register."""
         if count == 1:
             yield
             return
-        with self.until(pointer, self.save_offset(name, pointer, count * step), count, rereads=rereads):
+        end = self.high(name, pointer.kind) if in_register else self.save_offset(name, pointer, count * step)
+        if in_register:
+            self.add(end, pointer, count * step)
+        with self.until(pointer, end, count, rereads=rereads):
             yield
+        self.free(*[end] * in_register)
 
     @contextmanager
     def when(

@@ -1,7 +1,7 @@
 """The driver of pools, and of every kernel that reads its windows in place and leaves the padding out."""
 
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,11 +27,12 @@ class Windows(NamedTuple):
     columns: Taps
     pixels: Value = 1
 
-    def taps(self, c: Function, g: Geometry) -> Iterator[tuple[Value, Value, Pointer]]:
+    def taps(self, c: Function, g: Geometry, unroll: int = 1) -> Iterator[tuple[Value, Value, Pointer]]:
         """Loops over the first window. Yields each tap's row and column in the window, and its place in the input."""
         row_step, column_step = tap_steps(g)
-        with c.loop("ky", self.rows.length) as ky, c.loop("kx", self.columns.length) as kx:
-            yield self.rows.first + ky, self.columns.first + kx, self.input + (ky * row_step + kx * column_step)
+        with c.loop("ky", self.rows.length) as ky:
+            for kx in chain.from_iterable(c.batches("kx", self.columns.length, unroll)):
+                yield self.rows.first + ky, self.columns.first + kx, self.input + (ky * row_step + kx * column_step)
 
 
 def tap_steps(g: Geometry) -> tuple[int, int]:

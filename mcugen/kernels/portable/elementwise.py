@@ -41,7 +41,7 @@ def trivial(op: Elementwise, query: Query) -> Iterator[Candidate]:
     return _plain(op, query, _UNROLLS)
 
 
-@kernel(*_RESCALING, tuned_for=Feature.DSP)
+@kernel(*_RESCALING, tuned_for=Feature.THUMB1)
 def rescaling(op: Elementwise, query: Query) -> Iterator[Candidate]:
     if not isinstance(op, Add) or query.output.dtype != INT8 or (linear := find_linear_sum(op)) is None:
         return _plain(op, query, _UNROLLS if query.target.has(Feature.DSP) else (1,))
@@ -50,7 +50,7 @@ def rescaling(op: Elementwise, query: Query) -> Iterator[Candidate]:
         a, b = (e.cast(INT32, value) * factor for value, factor in zip(values, linear.factors, strict=True))
         return e.cast(INT8, clamp(c, (a + b + linear.offset) >> linear.right, op.rescale.low, op.rescale.high))
 
-    return element_by_element("weighted sum", query, compute, _UNROLLS)
+    return element_by_element("weighted sum", query, compute, _UNROLLS if query.target.has_long_multiply else (1,))
 
 
 @kernel(Elementwise, tuned_for=Feature.NONE)

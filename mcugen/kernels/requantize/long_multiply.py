@@ -1,4 +1,4 @@
-"""TFLite Micro's own steps, for any 32-bit sum, on a core with a long multiply."""
+"""TFLite Micro's own steps, for any 32-bit sum, by a long multiply or by its stand-in on Thumb-1."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,18 +18,28 @@ class LongMultiply(Requantizer[Thumb2]):
     zero_point: int
     low: int
     high: int
+    by_halves: bool  # on Thumb-1, where skipping the multiply is worth a branch
 
     @property
     def operands(self) -> tuple[str, ...]:
-        return "multiplier", "right", *["left"] * self.shifts_left
+        return *["left"] * self.shifts_left, "multiplier", "right"
 
     @property
     def temporaries(self) -> int:
-        return 1
+        return 3 if self.by_halves else 1
 
     def emit(self, b: Thumb2, value: Register, operand: Callable[[str], Register]) -> None:
         if self.shifts_left:
             b.shift("lsl", value, value, operand("left"))
+        if not self.by_halves or self.low < self.zero_point:
+            self._scale(b, value, operand)
+            return
+        with b.when(value, "<", 0, 0.45, signed=True) as otherwise:
+            b.move(value, self.low)
+            otherwise()
+            self._scale(b, value, operand)
+
+    def _scale(self, b: Thumb2, value: Register, operand: Callable[[str], Register]) -> None:
         with b.scope():
             spare = b.register("spare")
             b.emit(thumb.HIGH_MULTIPLY, value, operand("multiplier"), spare)
@@ -38,7 +48,7 @@ class LongMultiply(Requantizer[Thumb2]):
         b.clamp(value, self.low, self.high)
 
 
-def long_multiply(sums: Sums) -> Requantization[Thumb2] | None:
+def long_multiply(sums: Sums, *, by_halves: bool = False) -> Requantization[Thumb2] | None:
     rescale = sums.rescale
     if (
         rescale.wide
@@ -49,5 +59,5 @@ def long_multiply(sums: Sums) -> Requantization[Thumb2] | None:
         return None
     left, right = np.maximum(rescale.shifts, 0), np.maximum(-rescale.shifts, 0)
     operands = {"multiplier": rescale.multipliers, "right": right | (right > 0) * thumb.SHIFTS_RIGHT, "left": left}
-    requantizer = LongMultiply(bool(left.any()), rescale.zero_point, rescale.low, rescale.high)
+    requantizer = LongMultiply(bool(left.any()), rescale.zero_point, rescale.low, rescale.high, by_halves)
     return Requantization(requantizer, operands, sums.bias, 0 * left)

@@ -8,6 +8,7 @@ from mcugen.codegen.expressions import Expr, Value
 from mcugen.codegen.function import Function
 from mcugen.fixedpoint import INT32_MAX
 from mcugen.ir import INT32, DType, limits
+from mcugen.kernels.requantize.staircase import staircase_in_c
 from mcugen.ops.rescale import Rescale
 from mcugen.targets import Feature
 
@@ -32,8 +33,9 @@ def clamp(c: Function, value: Value, low: int, high: int) -> Value:
     least, most = e.bounds(value)
     if least >= low or most <= high:
         return e.minimum(e.maximum(value, low), high)
-    if c.target.has(Feature.THUMB2) and low == ~high and high in (127, 32767):
-        return e.within(e.call(f"mg_saturate{high.bit_length() + 1}", value), low, high)
+    if c.target.has(Feature.THUMB1) and low == ~high and high in (127, 32767):
+        operations = 1 if c.target.has(Feature.THUMB2) else 4
+        return e.within(e.call(f"mg_saturate{high.bit_length() + 1}", value, operations=operations), low, high)
     return e.within(e.call("mg_clamp", value, low, high, operations=5), low, high)
 
 
@@ -66,6 +68,8 @@ def multiply(c: Function, value: Value, multiplier: int, shift: int, headroom: i
 
 def requantize(c: Function, rescale: Rescale, value: Value, channel: Value = 0) -> Value:
     """The value has 64 bits if the rescale is wide, and otherwise 32."""
+    if rescale.is_uniform and not c.target.has_long_multiply and (short := staircase_in_c(c, rescale, value)):
+        return short
     scale: tuple[Value, Value] = int(rescale.multipliers[0]), int(rescale.shifts[0])
     if not rescale.is_uniform:
         multipliers = c.constant("multipliers", rescale.multipliers.astype(np.int32))

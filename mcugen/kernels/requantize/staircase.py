@@ -14,8 +14,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mcugen.codegen import expressions as e
+from mcugen.codegen.function import Function
 from mcugen.codegen.instructions import Register
-from mcugen.codegen.isa import thumb1
+from mcugen.codegen.isa.thumb1 import ADD_AND_ADJUST
 from mcugen.codegen.isa.thumb2 import Thumb2
 from mcugen.fixedpoint import INT32_MAX, Ints, ints
 from mcugen.ir import INT8
@@ -24,6 +26,7 @@ from mcugen.ops.rescale import Rescale
 
 FRACTION_BITS = 24
 
+_UINT32 = np.dtype(np.uint32)
 _FINE_BITS = (13, 12, 15, 10)  # more bits give a truer slope, and fewer let longer staircases fit
 _NUDGES = (0, 1, -1, 2, -2)
 _UNBOUNDED = 1 << 40
@@ -64,7 +67,7 @@ class Staircase(Requantizer[Thumb2]):
                 b.multiply(value, value, operand("coarse"))
                 b.add_shifted(value, part, "lsr", self.fine_bits)
             if self.has_negatives:
-                b.emit(thumb1.add_and_adjust(value, operand("offset")), value, operand("offset"), operand("adjustment"))
+                b.emit(ADD_AND_ADJUST, value, operand("offset"), operand("adjustment"))
             else:
                 b.add(value, value, operand("offset"))
             b.shift("lsr", value, value, FRACTION_BITS)
@@ -91,6 +94,23 @@ def staircase(sums: Sums) -> Requantization[Thumb2] | None:
             words["offset"] += 0 if form.has_negatives else rescale.zero_point << FRACTION_BITS
             return Requantization(form, words | {"span": steps[:, -1] + zeros}, sums.bias - origin, zeros)
     return None
+
+
+def staircase_in_c(c: Function, rescale: Rescale, value: e.Value) -> e.Value | None:
+    """For one scale, and a value whose range is known."""
+    least, most = (int(np.clip(bound, -_UNBOUNDED, _UNBOUNDED)) for bound in e.bounds(value))
+    if (plan := staircase(Sums.between(rescale.channels([0]), least, most))) is None:
+        return None
+    form, word = plan.requantizer, {name: e.literal(each[0], _UINT32) for name, each in plan.operands.items()}
+    assert isinstance(form, Staircase)
+    above = c.let("above", e.cast(_UINT32, value + int(plan.starts[0])), _UINT32)
+    line = above * word["coarse"] + (above * word["fine"] >> form.fine_bits) + word["offset"]
+    if form.has_negatives:
+        line = c.let("line", line, _UINT32)
+        line += e.choose(e.code("{} < {}", line, word["offset"]), word["adjustment"], 0)
+    inside = e.cast(INT8, (line >> FRACTION_BITS) + form.zero_point * form.has_negatives)
+    outside = e.choose(above >> 31, form.low, form.high)
+    return e.cast(INT8, e.choose(e.code("{} < {}", above, word["span"]), inside, outside))
 
 
 def _first_sums(rescale: Rescale, levels: Ints) -> Ints:

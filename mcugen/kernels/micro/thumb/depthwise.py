@@ -21,14 +21,13 @@ from mcugen.ir import Array
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.drivers.windows import Block, Windows, block_by_block, cut_row
 from mcugen.kernels.geometry import Geometry
-from mcugen.kernels.micro.thumb.inputs import Reader
-from mcugen.kernels.micro.thumb.outputs import Outputs, builder_for, requantizations
+from mcugen.kernels.micro.thumb.inputs import Reader, load_weights
+from mcugen.kernels.micro.thumb.outputs import Outputs, ways_out
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
-from mcugen.kernels.requantize import Requantization, word_bytes
+from mcugen.kernels.requantize import Sums, word_bytes
 from mcugen.ops.filters import Filters
 from mcugen.ops.linear import Linear
-from mcugen.targets import Target
 
 _WIDEST_BLOCK = len(thumb.HIGH)  # which hold the sums
 _MOST_BLOCK_TAPS = 80
@@ -39,7 +38,6 @@ _FIELDS = {8: (0, 8, 24), 16: (0, 16)}
 
 @dataclass(frozen=True)
 class _Layer:
-    target: Target
     outputs: Outputs
     g: Geometry
     bits: int
@@ -55,7 +53,7 @@ def depthwise(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     g, filters = Geometry.of(query), op.filters
     if not op.is_depthwise or op.kernel_layout or not g.always_reads or len(g.output.blocks) > 1:
         return
-    plans, views = requantizations(query, filters), [(g, filters.weights[..., 0])]
+    ways, views = ways_out(query, Sums.of(filters, g.input.dtype)), [(g, filters.weights[..., 0])]
     if 1 in (g.output.size.w, g.window.size[1]) or _WIDEST_BLOCK * g.window.size[1] > _MOST_BLOCK_TAPS:
         views.append((g.transposed(), filters.weights[..., 0].swapaxes(1, 2)))
     for view, weights in views:
@@ -63,24 +61,19 @@ def depthwise(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
         columns, widest = view.output.size.w, min(_WIDEST_BLOCK, _MOST_BLOCK_TAPS // view.window.size[1])
         widths = {math.ceil(columns / math.ceil(columns / most)) for most in (widest, min(widest, 2)) if most}
         for width in sorted(width for width in widths if len(cut_row(view, width)) <= _MOST_KINDS):
-            for plan in plans if width == max(widths) else plans[-1:]:
-                candidate = _candidate(query, view, filters, weights, plan, width)
+            for outputs in ways if width == max(widths) else ways[-1:]:
+                layer = _Layer(outputs, view, 8 * weights.itemsize, filters.input_zero_point)
+                candidate = _candidate(query, layer, weights, width)
                 if all(routine.size <= LONGEST_LOOP for routine in candidate.function().routines):
                     yield candidate
 
 
-def _candidate(
-    query: Query, g: Geometry, filters: Filters, weights: Array, plan: Requantization[Thumb2], width: int
-) -> Candidate:
-    layer = _Layer(query.target, Outputs.of(query, plan), g, 8 * weights.itemsize, filters.input_zero_point)
-    fields, row_bytes = _FIELDS[layer.bits], layer.row_bytes
-    padded = np.pad(
-        weights.astype(np.int64) % (1 << layer.bits), ((0, 0), (0, 0), (0, -weights.shape[2] % len(fields)))
-    )
-    words = (padded.reshape(len(weights), -1, len(fields)) << fields).sum(axis=2)
-    starts = plan.starts + filters.bias - filters.folded_bias
-    records = np.hstack([word_bytes(starts), word_bytes(words), layer.outputs.tails(plan)])
-    packed = layer.outputs.with_head(plan, records, 1)
+def _candidate(query: Query, layer: _Layer, weights: Array, width: int) -> Candidate:
+    g, outputs, fields, row_bytes = layer.g, layer.outputs, _FIELDS[layer.bits], layer.row_bytes
+    padded = np.pad(weights.astype(np.int64), ((0, 0), (0, 0), (0, -weights.shape[2] % len(fields))))
+    words = (padded.reshape(len(weights), -1, len(fields)) % (1 << layer.bits) << fields).sum(axis=2)
+    starts = outputs.plan.starts + layer.zero_point * padded.sum(axis=(1, 2))
+    packed = outputs.with_head(np.hstack([word_bytes(starts), word_bytes(words), outputs.tails]), 1)
 
     def body(c: Function, windows: Windows, block: Block) -> None:
         first, length, _ = windows.rows
@@ -95,8 +88,7 @@ def _routine(layer: _Layer, block: Block) -> Routine:
     """(input, weights, output[, skipped, used, rest]). The last three are bytes of a filter, in whole rows."""
     g, outputs, fields = layer.g, layer.outputs, _FIELDS[layer.bits]
     layout = f"Each channel has its start, rows of words with weights at the bits {', '.join(map(str, fields))}"
-    summary = f"Computes {len(block)} neighbouring outputs of {g.output.size.c} channels. {outputs.describe(layout)}"
-    b = builder_for(layer.target)(layer.target, "depthwise", summary)
+    b = outputs.builder("depthwise", f"Computes {len(block)} pixels of {g.output.size.c} channels. {layout}")
     source, weights = b.argument("input", Kind.INPUT), b.argument("weights", Kind.CONSTANT)
     others = [b.argument("output", Kind.BUFFER), *map(b.argument, ("skipped", "used", "rest") * g.clips(0))]
     output, *rows = map(b.spill, others)
@@ -110,10 +102,10 @@ def _routine(layer: _Layer, block: Block) -> Routine:
             b.save_offset(output.name, pixel, g.output.byte_stride.c)
             value = b.holding("value", sums[0])
             b.free(sums[0])
-            with outputs.words(b, weights) as words:
+            with outputs.requantizing(b, weights) as requantize:
                 for index, total in enumerate([value, *sums[1:]]):
                     b.move(value, total)
-                    outputs.requantizer.emit(b, value, words.__getitem__)
+                    requantize(value)
                     outputs.store(b, value, cursor, index * g.output.byte_stride.w)
         b.advance(source, g.input.byte_stride.c)
     return b.finish()
@@ -123,10 +115,10 @@ def _sums(
     b: Thumb2, layer: _Layer, block: Block, source: Register, weights: Register, rows: list[Register]
 ) -> list[Register]:
     sums, g = [b.high(f"sum{index}") for index in range(len(block))], layer.g
-    with b.scope():
-        b.load_words([start := b.register("start")], weights)
-        for total in sums:
-            b.move(total, start)
+    b.load_words([start := b.register("start")], weights)
+    for total in sums:
+        b.move(total, start)
+    b.free(start)
     with b.scope():
         reader = Reader(b, [source], g.input.itemsize)
         if not rows:
@@ -151,7 +143,7 @@ def _row(b: Thumb2, layer: _Layer, block: Block, reader: Reader, weights: Regist
         products = sorted(each for each in taps if 0 <= each[1] < len(fields))
         with b.scope():
             w = {tap: b.register(f"w{tap}") for tap in sorted({tap for _, tap, _ in products})}
-            b.load_fields({fields[tap]: register for tap, register in w.items()}, layer.bits, weights)
+            load_weights(b, {fields[tap]: register for tap, register in w.items()}, layer.bits, weights)
             for column in dict.fromkeys(column for column, _, _ in products):
                 x = reader.load("x", column * g.input.byte_stride.w)
                 b.advance(x, -layer.zero_point)

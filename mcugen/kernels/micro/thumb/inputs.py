@@ -1,8 +1,7 @@
-"""Reads inputs where they lie, in the order of their addresses."""
+"""Loads signed values: inputs where they lie, in the order of their addresses, and weights from words."""
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import product
 
 import numpy as np
@@ -35,6 +34,24 @@ def in_reading_order(patches: Patches, matrix: Array) -> Array:
     return np.transpose(filters, [0, *(1 + axis for axis in _order(patches))]).reshape(len(matrix), -1)
 
 
+def load_weights(b: Thumb2, values: dict[int, Register], bits: int, weights: Register, *, stay: bool = False) -> None:
+    """Parts of one word, by their ascending first bits. Unless the pointer is to stay, it advances past the word."""
+    if not values or (bits == 8 and not isinstance(b, thumb1.Thumb1)):
+        b.access_all(thumb.LOAD_ELEMENT[1], [(values[first], first // 8) for first in values], weights, 4 * (not stay))
+        return
+    word = values[max(values)]
+    b.emit(thumb.LOAD_WORD, word, Address(weights)) if stay else b.load_words([word], weights)
+    if list(values) == [8, 16]:  # the outer bytes are cheaper to get
+        b.emit(thumb1.SWAP_BYTES, word)
+        values = {0: values[8], 24: word}
+    for first, value in values.items():
+        if first:
+            b.shift("lsl", value, word, 32 - bits - first)
+            b.shift("asr", value, value, 32 - bits)
+        else:
+            b.emit(thumb.SIGN_EXTEND[bits], value, word)
+
+
 class Reader:
     """Loads signed elements at offsets from pointers, which stay as they are. Thumb-1 needs an index for that."""
 
@@ -49,14 +66,13 @@ class Reader:
             self._b.advance(register, offset - self._position)
         self._position = offset
 
-    def _at(self, source: int, offset: int) -> Address:
+    def _at(self, base: Register, offset: int) -> Address:
         if self._index or offset - self._position not in thumb.OFFSETS:
             self.move_to(offset)
-        base = self._bases[source]
         return thumb.indexed(base, self._index) if self._index else Address(base, offset - self._position)
 
     def load(self, name: str, offset: int, source: int = 0) -> Register:
-        address = self._at(source, offset)
+        address = self._at(self._bases[source], offset)
         self._b.emit(thumb.LOAD_ELEMENT[self._itemsize], value := self._b.register(name), address)
         return value
 
@@ -70,7 +86,7 @@ class Reader:
         for offsets in self._walk(axes, 0, unroll, straight):
             with b.scope():
                 if self._index and is_even and offsets[0] % 2 == 0 and offsets[-1] == offsets[0] + 1:
-                    addresses = [self._at(source, offsets[0]) for source in sources]
+                    addresses = [self._at(base, offsets[0]) for base in self._bases]
                     values = [b.registers("xy"[source], 2) for source in sources]
                     for pair, address in zip(values, addresses, strict=True):
                         b.emit(thumb1.LOAD_BYTE_PAIR, *pair, address)
@@ -84,21 +100,11 @@ class Reader:
             trips, copies = (length, 1) if axes[1:] else unrolling(length // 2, unroll)
             inner, step = (axes[1:], stride) if axes[1:] else ([Axis(2 * copies, (stride,))], 2 * copies * stride)
             if trips:
-                with self._loop(f"end{len(axes)}", start, trips, step, is_innermost=not axes[1:]):
+                self.move_to(start)
+                with self._b.sweep(self._moving[0], trips, step, f"end{len(axes)}", in_register=not axes[1:]):
                     yield from self._walk(inner, start, unroll, straight if axes[1:] else 2 * copies)
-                axes, start = [Axis(length - trips * step // stride, (stride,))], start + trips * step
+                    self.move_to(start + step)
+                self._position = start + trips * step
+                axes, start = [Axis(length - trips * step // stride, (stride,))], self._position
         offsets = [start + sum(each) for each in product(*(range(0, n * step, step) for n, (step,) in axes))]
         yield from (offsets[first : first + 2] for first in range(0, len(offsets), 2))
-
-    @contextmanager
-    def _loop(self, name: str, start: int, trips: int, step: int, is_innermost: bool) -> Iterator[None]:
-        b, moving = self._b, self._moving[0]
-        self.move_to(start)
-        with b.scope():
-            end = b.high(name, moving.kind) if is_innermost else b.save_offset(f"saved_{name}", moving, trips * step)
-            if is_innermost:
-                b.add(end, moving, trips * step)
-            with b.until(moving, end, trips):
-                yield
-                self.move_to(start + step)
-        self._position = start + trips * step

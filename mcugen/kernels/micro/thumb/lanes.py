@@ -10,22 +10,18 @@ from functools import lru_cache
 
 import numpy as np
 
-from mcugen.codegen.function import Function
 from mcugen.codegen.instructions import Kind, Register
 from mcugen.codegen.isa.thumb2 import Cursor, Thumb2
 from mcugen.codegen.routine import Routine
-from mcugen.kernels.drivers.gemm import Call, Microkernel, Product
+from mcugen.kernels.drivers.gemm import Microkernel, Product
 from mcugen.kernels.drivers.staging import Patches
 from mcugen.kernels.micro.thumb.inputs import Reader, in_reading_order
-from mcugen.kernels.micro.thumb.outputs import Outputs, builder_for
-from mcugen.kernels.query import Query
-from mcugen.kernels.requantize import Requantization, word_bytes
-from mcugen.targets import Target
+from mcugen.kernels.micro.thumb.outputs import Outputs
+from mcugen.kernels.requantize import word_bytes
 
 
 @dataclass(frozen=True)
 class _Multiply:
-    target: Target
     outputs: Outputs
     patches: Patches
     channels: int
@@ -34,29 +30,25 @@ class _Multiply:
     unroll: int
 
 
-def lanes(query: Query, product: Product, plan: Requantization[Thumb2], unroll: int) -> Microkernel:
-    outputs, channels, bits = Outputs.of(query, plan), product.channels, 8 * product.filters.weights.itemsize
-    spec = _Multiply(query.target, outputs, product.patches, channels, bits, product.channel_step, unroll)
+def lanes(product: Product, outputs: Outputs, unroll: int) -> Microkernel:
+    channels, bits = product.channels, 8 * product.filters.weights.itemsize
+    spec = _Multiply(outputs, product.patches, channels, bits, product.channel_step, unroll)
     unsigned = in_reading_order(product.patches, product.filters.matrix).astype(np.int64) + (1 << bits - 1)
-    tails, records = np.hstack([word_bytes(plan.starts), outputs.tails(plan)]), []
+    tails, records = np.hstack([word_bytes(outputs.plan.starts), outputs.tails]), []
     for group in range(0, len(unsigned), channels):
         for first in range(group, group + channels, 32 // bits):
             chosen = slice(first, min(first + 32 // bits, group + channels))
             words = sum(row << bits * lane for lane, row in enumerate(unsigned[chosen]))
             records += [word_bytes(words).ravel(), tails[chosen].ravel()]
-
-    def multiply(c: Function, call: Call) -> None:
-        c.call(_routine(spec), call.inputs, call.weights, call.output)
-
-    return Microkernel("channels by words", outputs.with_head(plan, np.concatenate(records), product.groups), multiply)
+    packed = outputs.with_head(np.concatenate(records), product.groups)
+    return Microkernel("channels by words", packed, lambda c, call: c.call(_routine(spec), *call[:3]))
 
 
 @lru_cache(maxsize=1024)
 def _routine(spec: _Multiply) -> Routine:
     outputs, width, depth = spec.outputs, 32 // spec.bits, math.prod(spec.patches.size)
     layout = f"Every {width} filters have a word of weights + {1 << spec.bits - 1} for each input, and each its start"
-    summary = f"Multiplies {depth} inputs by {spec.channels} filters. {outputs.describe(layout)}"
-    b = builder_for(spec.target)(spec.target, "multiply", summary)
+    b = outputs.builder("multiply", f"Multiplies {depth} inputs by {spec.channels} filters. {layout}")
     source, weights = b.argument("input", Kind.INPUT), b.argument("weights", Kind.CONSTANT)
     output = b.spill(b.argument("output", Kind.BUFFER))
     outputs.skip_head(b, weights)
@@ -78,18 +70,17 @@ def _routine(spec: _Multiply) -> Routine:
                 b.load_words([start := b.register("start")], weights)
                 b.add(value, value, start)
                 b.subtract(value, value, b.holding("excess", excess))
-            with outputs.words(b, weights) as words:
-                outputs.requantizer.emit(b, value, words.__getitem__)
+            with outputs.requantizing(b, weights) as requantize:
+                requantize(value)
             outputs.store(b, value, cursor, lane * spec.channel_step)
         if count == width < spec.channels:
             cursor.move_to(width * spec.channel_step)
             b.move(output, place)
 
-    blocks, rest = divmod(spec.channels, width)
-    if blocks:
+    if blocks := spec.channels // width:
         with b.sweep(weights, blocks, 4 * depth + width * (4 + outputs.channel_bytes), "weights_end"), b.scope():
             block(width, spec.unroll)
-    if rest:
+    if rest := spec.channels % width:
         block(rest, 1 if blocks else spec.unroll)
     return b.finish()
 

@@ -5,9 +5,10 @@ the word goes into `both`, where the halves may run into each other, and its upp
 pixel's sum is what `upper` leaves of `both`.
 """
 
-import math
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import accumulate
+from operator import mul
 
 import numpy as np
 
@@ -16,16 +17,14 @@ from mcugen.codegen.expressions import Pointer, Value
 from mcugen.codegen.function import Function
 from mcugen.codegen.instructions import Address, Kind, Register
 from mcugen.codegen.isa import thumb, thumb1
-from mcugen.codegen.isa.thumb1 import Thumb1
 from mcugen.codegen.isa.thumb2 import Cursor, Thumb2
 from mcugen.codegen.routine import Routine
 from mcugen.kernels.drivers.gemm import Call, Microkernel, Panel, Product
 from mcugen.kernels.drivers.staging import Patches
-from mcugen.kernels.micro.thumb.inputs import Reader, axes_of, in_reading_order, unrolling
-from mcugen.kernels.micro.thumb.outputs import Outputs, builder_for
-from mcugen.kernels.query import Query
-from mcugen.kernels.requantize import Requantization, word_bytes
-from mcugen.targets import Target
+from mcugen.kernels.micro.thumb.inputs import Reader, axes_of, in_reading_order, load_weights, unrolling
+from mcugen.kernels.micro.thumb.outputs import Outputs
+from mcugen.kernels.requantize import word_bytes
+from mcugen.targets import Feature, Target
 
 SHORT_UNROLL = 2  # words of weights
 
@@ -37,45 +36,38 @@ _PACK_UNROLL = 4
 
 @dataclass(frozen=True)
 class _Multiply:
-    target: Target
     outputs: Outputs
     channels: int
     steps: int
-    step_bytes: int
     is_lifted: bool  # halves are made unsigned by a constant, in place of rounding by the carry
+    step_bytes: int
     pixel_step: int
     channel_step: int
     pairs: int
     unroll: int
 
 
-def pairs(query: Query, product: Product, plan: Requantization[Thumb2], unroll: int, tile: int) -> Microkernel:
+def pairs(product: Product, outputs: Outputs, unroll: int, tile: int) -> Microkernel:
     """For blocks of two or four pixels. Where the tile is smaller, a second routine takes what is left of a row."""
-    target, outputs, count = query.target, Outputs.of(query, plan), product.filters.count
-    lengths, is_thumb1 = [axis.length for axis in axes_of(product.patches)], builder_for(target) is Thumb1
-    runs = [math.prod(lengths[first:]) for first in range(len(lengths))]
+    target, count, lengths = outputs.target, product.filters.count, [axis.length for axis in axes_of(product.patches)]
     straight = _MOST_STRAIGHT * (lengths[-1] % 2)
-    run = next((run for run in runs if run <= straight), lengths[-1])
+    run = max((run for run in accumulate(lengths[::-1], mul) if run <= straight), default=lengths[-1])
     matrix = in_reading_order(product.patches, product.filters.matrix).reshape(count, -1, run)
     steps = np.pad(matrix, ((0, 0), (0, 0), (0, run % 2))).reshape(count, -1, 2)
-    # Two weights of -128 can give 32768, which a signed half cannot hold. MLA adds the lift at no cost.
-    is_lifted, length = not is_thumb1 or bool((steps == -128).all(axis=2).any()), steps.shape[1]
-    words = np.pad(steps, ((0, 0), (0, length % 2), (0, 0))).reshape(count, -1, 4)
-    weights = np.ascontiguousarray(words[..., [0, 2, 3, 1]] if is_thumb1 else words).reshape(count, -1).view(np.uint8)
-    records = np.hstack([word_bytes(plan.starts - is_lifted * length * _LIFT), weights, outputs.tails(plan)])
-
-    step_bytes, distances = product.block // 2 * _PAIR_BYTES, (product.pixel_step, product.channel_step)
-    spec = _Multiply(
-        target, outputs, product.channels, length, step_bytes, is_lifted, *distances, product.block // 2, unroll
-    )
+    # Two weights of -128 can give 32768, which a signed half cannot hold. Thumb-2 adds the lift at no cost.
+    is_lifted, length = target.has(Feature.THUMB2) or bool((steps == -128).all(axis=2).any()), steps.shape[1]
+    words = np.insert(steps, [length - 1] * (length % 2), 0, axis=1).reshape(count, -1, 4)[..., [2, 0, 1, 3]]
+    starts, step_bytes = outputs.plan.starts - is_lifted * length * _LIFT, product.block // 2 * _PAIR_BYTES
+    records = np.hstack([word_bytes(starts), word_bytes(words, 1), outputs.tails])
+    distances = step_bytes, product.pixel_step, product.channel_step
+    spec = _Multiply(outputs, product.channels, length, is_lifted, *distances, product.block // 2, unroll)
 
     def multiply(c: Function, call: Call) -> None:
         with c.when(tile == product.block or e.less(2, call.pixels), e.typical(call.pixels) / 2 - 1) as otherwise:
-            c.call(_multiply_routine(spec), call.inputs, call.weights, call.output)
+            c.call(_multiply_routine(spec), *call[:3])
             otherwise()
             if tile < product.block:
-                two = replace(spec, pairs=1, unroll=SHORT_UNROLL)
-                c.call(_multiply_routine(two), call.inputs, call.weights, call.output)
+                c.call(_multiply_routine(replace(spec, pairs=1, unroll=SHORT_UNROLL)), *call[:3])
 
     routine = partial(_pack_routine, target, product.patches, step_bytes, min(unroll, _PACK_UNROLL), straight)
 
@@ -88,7 +80,7 @@ def pairs(query: Query, product: Product, plan: Requantization[Thumb2], unroll: 
             second = e.minimum(i + 1, pixels - 1) if product.line % 2 else i + 1
             c.call(routine(joins=False), panel + (first + i) * 4, patches + i * step, patches + second * step)
 
-    packed, panel = outputs.with_head(plan, records, product.groups), Panel(length * step_bytes, pack)
+    packed, panel = outputs.with_head(records, product.groups), Panel(length * step_bytes, pack)
     return Microkernel("two pixels a multiply", packed, multiply, panel, tile)
 
 
@@ -96,31 +88,27 @@ def pairs(query: Query, product: Product, plan: Requantization[Thumb2], unroll: 
 def _pack_routine(
     target: Target, patches: Patches, step_bytes: int, unroll: int, straight: int, joins: bool
 ) -> Routine:
-    what = "a patch into the upper halves" if joins else "two patches into the halves"
-    b = builder_for(target)(target, "pack", f"Packs {what} of words: x + 65536 * y. Each step has two such words.")
+    what = "a patch y beside the x that is there" if joins else "two patches x and y"
+    b = thumb1.builder_for(target)(target, "pack", f"Packs {what}. Each step has two words of x + 65536 * y.")
     panel = b.argument("panel", Kind.BUFFER)
     reader = Reader(b, [b.argument(name, Kind.INPUT) for name in ("first", "second")[joins:]], 1)
     for terms in reader.pairs(patches, 1 if joins else unroll, straight):
-        for index, values in enumerate(terms):
-            with b.scope():
-                if joins:
-                    b.shift("lsl", values[0], values[0], 16)
-                    b.emit(thumb.LOAD_WORD, lower := b.register("lower"), Address(panel, 4 * index))
-                    b.emit(thumb.SIGN_EXTEND[16], lower, lower)
-                    b.add(values[0], values[0], lower)
-                else:
-                    b.add_shifted(values[0], values[1], "lsl", 16)
-        b.store_words([values[0] for values in terms], panel, in_run=True)
+        words = b.registers("word", len(terms)) if joins else [values[0] for values in terms]
+        for index, (word, values) in enumerate(zip(words, terms, strict=True)):
+            if joins:
+                b.emit(thumb.LOAD_WORD, word, Address(panel, 4 * index))
+                b.emit(thumb.SIGN_EXTEND[16], word, word)
+            b.add_shifted(word, values[-1], "lsl", 16)
+        b.store_words(words, panel, in_run=True)
         b.advance(panel, step_bytes - 4 * len(terms))
     return b.finish()
 
 
 @lru_cache(maxsize=1024)
 def _multiply_routine(spec: _Multiply) -> Routine:
-    outputs, order = spec.outputs, ", each four in the order 0, 2, 3, 1" * (builder_for(spec.target) is Thumb1)
-    layout = outputs.describe(f"Each filter has its start, {2 * spec.steps} weights{order}")
-    summary = f"Multiplies {2 * spec.pairs} pixels of a panel by {spec.channels} filters. {layout}"
-    b = builder_for(spec.target)(spec.target, "multiply", summary)
+    outputs, size = spec.outputs, (spec.steps + 1) // 2 * 4
+    layout = f"Each has its start, {size} weights with every four in the order 2, 0, 1, 3"
+    b = outputs.builder("multiply", f"Multiplies {2 * spec.pairs} packed pixels by {spec.channels} filters. {layout}")
     panel, weights = b.argument("panel", Kind.INPUT), b.argument("weights", Kind.CONSTANT)
     first = b.argument("output", Kind.BUFFER)
     b.move(output := b.high("next_output", Kind.BUFFER), first)
@@ -132,12 +120,11 @@ def _multiply_routine(spec: _Multiply) -> Routine:
         b.move(lift, _LIFT * 0x10001)
     panel = b.spill(panel)
     outputs.skip_head(b, weights)
-    record_bytes = 4 + 4 * math.ceil(spec.steps / 2) + outputs.channel_bytes
-    with b.sweep(weights, spec.channels, record_bytes, "weights_end"), b.scope():
+    with b.sweep(weights, spec.channels, 4 + size + outputs.channel_bytes, "weights_end"), b.scope():
         sums = _sums(b, spec, panel, end, weights, lift)
-        with outputs.words(b, weights) as words:
+        with outputs.requantizing(b, weights) as requantize:
             for value in sums:
-                outputs.requantizer.emit(b, value, words.__getitem__)
+                requantize(value)
         cursor = Cursor(b, b.holding("pixel", output))
         b.add(output, output, spec.channel_step)
         for index, value in enumerate(sums):
@@ -153,7 +140,8 @@ def _sums(
 
     def step(half: int) -> None:
         with b.scope():
-            w, x = _load_weights(b, weights, half), b.registers("x", 2)
+            w, x = b.registers("w", 2), b.registers("x", 2)
+            load_weights(b, dict(zip((0, 24) if half else (8, 16), w, strict=True)), 8, weights, stay=not half)
             for both, upper in zip(boths, uppers, strict=True):
                 b.load_words(x, terms, in_run=True)
                 b.multiply_add(x[0], x[0], w[0], lift) if lift else b.multiply(x[0], x[0], w[0])
@@ -180,27 +168,10 @@ def _sums(
             words(copies)
     words(spec.steps // 2 - trips * copies)
     if spec.steps % 2:
-        step(0)
-        b.advance(weights, 4 if isinstance(b, Thumb1) else 2)
+        step(1)
     b.free(terms)
     lowers = b.registers("lower", spec.pairs)
     for lower, both, upper in zip(lowers, boths, uppers, strict=True):
         b.subtract_shifted(lower, both, upper, 16)
     b.free(*boths)
     return [value for pair in zip(lowers, uppers, strict=True) for value in pair]
-
-
-def _load_weights(b: Thumb2, weights: Register, half: int) -> list[Register]:
-    """Those of one step. Thumb-1 gets a word's outer bytes most cheaply, and moves on only after its second half."""
-    w = b.registers("w", 2)
-    if not isinstance(b, Thumb1):
-        b.access_all(thumb.LOAD_ELEMENT[1], [(w[0], 0), (w[1], 1)], weights, 2)
-        return w
-    if half:
-        b.load_words(w[1:], weights)
-        b.emit(thumb1.SWAP_BYTES, w[1])
-    else:
-        b.emit(thumb.LOAD_WORD, w[1], Address(weights))
-    b.emit(thumb.SIGN_EXTEND[8], w[0], w[1])
-    b.shift("asr", w[1], w[1], 24)
-    return w

@@ -58,6 +58,8 @@ class Builder:
             among = self.INSTRUCTION_SET.vectors if kind is Kind.VECTOR else self.INSTRUCTION_SET.registers
         home = next((home for home in among if home not in self._live), None)
         assert home is not None, f"no register is left for {name}"
+        if any(variable.name == name and variable.home != home for variable in self._variables):
+            name = f"{name}_{home}"  # or the scheduler could overlap two values that the twin holds in one variable
         self._live[home] = variable = Register(name, kind, home, self._homes.index(home))
         self._variables[variable] = None
         self._used.add(home)

@@ -245,12 +245,12 @@ def chain():
     x = b.conv(b.input((1, 26, 13, 3)), 7, activation=RELU)
     wide = b.depthwise(b.conv(x, 18, (1, 1), activation=RELU6))
     y = b.pool(b.binary("MUL", b.binary("ADD", x, b.conv(wide, 7, (1, 1))), b.constant((1, 1, 1, 7))))
-    return b.finish(y, b.dense(b.mean(b.depthwise(y, stride=(2, 2)), [1, 2]), 70))
+    return b.finish(y, b.dense(b.reshape(b.mean(b.depthwise(y, multiplier=4), [2]), [1, -1]), 9))
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_rows_stream_through_a_chain(target):
-    build = check_tuned(chain(), target, optimize="ram")
+    build = check(chain(), target, on=BOTH, optimize="ram")
     streamed = {layer.candidate.kernel for layer in build._program.layers if layer.stream is not None}
     assert {PAIRS, DEPTHWISE, "weighted sum"} <= streamed
 
@@ -267,7 +267,8 @@ def test_rows_stream_through_a_chain(target):
         ("cortex-m3", "clang-19", "-Os -fno-omit-frame-pointer"),
     ],
 )
-def test_assembly_survives_compilers_and_flags(target, compiler, flags, monkeypatch):
+def test_assembly_survives_compilers_and_flags(target, compiler, flags, monkeypatch, force):
+    force(0)
     monkeypatch.setenv("MCUGEN_ARM_CC", compiler)
     build = check_tuned(chain(), target, on=("qemu",), cflags=flags.split())
     assert {PAIRS, LANES, DEPTHWISE} <= set(kernels(build))

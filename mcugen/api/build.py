@@ -31,24 +31,30 @@ class Build:
         *,
         selftest: bool = False,
         library: bool = False,
+        custom_sources: Mapping[str, str] | None = None,
     ) -> None:
         self.name = name
         self.manifest: dict[str, Any] = json.loads(files[f"{name}.json"])
         self._model = model
         self._imported = imported
         self._program = program
+        self._custom_sources = custom_sources or {}
         self._project = Project(name, selftest, library)
         self.files = self._project.files(program, files, _known_answers(program.graph) if selftest else ())
+
+    @property
+    def _runnable_files(self) -> dict[str, str]:
+        return {**self.files, **self._custom_sources}
 
     def write(self, folder: str | PathLike[str]) -> None:
         """Write `files`, which maps paths to their text. After a failure, the folder is as it was."""
         write_project(self._project, self.files, Path(folder))
 
     def on_host(self, *, cflags: Sequence[str] = ()) -> HostRunner:
-        return HostRunner(self._program, self.name, self.files, cflags)
+        return HostRunner(self._program, self.name, self._runnable_files, cflags)
 
     def on_qemu(self, *, cflags: Sequence[str] = (), timeout: float = 120) -> QemuRunner:
-        return QemuRunner(self._program, self.name, self.files, cflags, timeout)
+        return QemuRunner(self._program, self.name, self._runnable_files, cflags, timeout)
 
 
 def _known_answers(graph: Graph) -> list[list[Array]]:

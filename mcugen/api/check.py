@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcugen.api.build import Build
+from mcugen.emit.interface import user_functions
 from mcugen.errors import Error, MismatchError, RunError
 from mcugen.ir import Array, Control, Graph, Input, Node, all_nodes
 from mcugen.ir.evaluate import EndlessLoopError
@@ -32,6 +33,7 @@ _MOST_RUNS_WITH_STATE = 21  # a history takes some runs to fill
 @dataclass(frozen=True)
 class Checked:
     runs: int
+    stood_in: bool = False  # for the user's operators
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def check_build(build: Build) -> Checked | NotChecked:
         reason = f"a temporary file failed: {error.strerror}"
     except Error as error:
         reason = str(error)
-    return Checked(passed) if passed else NotChecked(reason)
+    return Checked(passed, bool(user_functions(build._program))) if passed else NotChecked(reason)
 
 
 def _work(graph: Graph) -> int:

@@ -48,7 +48,7 @@ def compare(
     dataset = Dataset(graph_a, feed.generated() if inputs is None else inputs, mean, std)
 
     tracers = [
-        Tracer(each._program, each._imported, HostRunner(each._program, each.name, each.files, stepped=True))
+        Tracer(each._program, each._imported, HostRunner(each._program, each.name, each._runnable_files, stepped=True))
         for each in builds
     ]
     layers = LayerGaps(*tracers)

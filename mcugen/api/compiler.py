@@ -14,6 +14,7 @@ from mcugen.emit import emit_files, identifier
 from mcugen.emit.manifest import with_history
 from mcugen.errors import UsageError
 from mcugen.frontend import Imported, excerpt, import_model, load_bytes, read_model, select, with_metadata
+from mcugen.frontend.custom import UserOperators
 from mcugen.ir import start_lineage
 from mcugen.lower import OPTIMIZE_MODES, Goal, Program, lower
 from mcugen.passes import (
@@ -30,6 +31,7 @@ from mcugen.passes.instruments import Dump, History
 from mcugen.passes.layout.ports import label_ports
 from mcugen.passes.layout.survivors import only_reorders, why_it_runs
 from mcugen.targets import find_target
+from mcugen.verify.glue import read_custom_sources
 
 
 def compile(
@@ -40,6 +42,8 @@ def compile(
     name: str | None = None,
     signature: str | None = None,
     cut: str | Iterable[str] = (),
+    custom: str | Iterable[str] = (),
+    custom_sources: str | PathLike[str] | Iterable[str | PathLike[str]] = (),
     io: str = "fold",
     optimize: str = "balanced",
     max_ram: int | str | None = None,
@@ -72,10 +76,11 @@ def compile(
     steps, watchers = find_passes(passes), list(map(_checked_instrument, instruments))
     name = identifier(name or ("model" if isinstance(model, bytes) else Path(model).stem))
 
+    sources = read_custom_sources(custom_sources)
     content = load_bytes(model)
     parsed = read_model(content)
     selected = select(parsed, signature, [cut] if isinstance(cut, str) else list(cut))
-    imported = import_model(selected)
+    imported = import_model(selected, UserOperators(parsed, [custom] if isinstance(custom, str) else custom, name))
     imported = replace(imported, graph=start_lineage(label_ports(imported.graph)))
     imported = with_metadata(imported, parsed, content)
     check_options(imported.graph, steps, context)
@@ -89,7 +94,16 @@ def compile(
     transposes = _transposes(imported, program, layouts, [step.name for step in steps])
     warnings = growth_warnings(program, len(content))
     files[f"{name}.json"] = with_history(files[f"{name}.json"], transposes, history.entries, warnings)
-    return Build(name, excerpt(content, parsed, selected), imported, program, files, selftest=selftest, library=library)
+    return Build(
+        name,
+        excerpt(content, parsed, selected),
+        imported,
+        program,
+        files,
+        selftest=selftest,
+        library=library,
+        custom_sources=sources,
+    )
 
 
 def _check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:

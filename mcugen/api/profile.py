@@ -24,7 +24,7 @@ def profile(
     program, manifest = build._program, build.manifest
     entry = run_function(program, build.name)
     show("Compiling the C")
-    plain = QemuRunner(program, build.name, build.files, cflags, timeout)
+    plain = QemuRunner(program, build.name, build._runnable_files, cflags, timeout)
     try:
         meter, why_not = Meter(program.target), None
     except NoMeterError as error:
@@ -37,7 +37,7 @@ def profile(
     timing = spans[0] if meter else None
     static_stack = plain._model.static_stack(entry)
     show("Measuring each layer")
-    stepped = QemuRunner(program, build.name, build.files, cflags, timeout, stepped=True)
+    stepped = QemuRunner(program, build.name, build._runnable_files, cflags, timeout, stepped=True)
     layers = _measure_layers(program, stepped, inputs, meter)
     return {
         "format": FORMAT,

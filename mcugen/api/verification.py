@@ -7,9 +7,10 @@ from typing import TypeAlias
 
 from mcugen.api.build import Build
 from mcugen.errors import RunError
-from mcugen.ir import Array, Evaluator, Graph, Port
+from mcugen.ir import Array, Evaluator, Graph, Port, all_nodes
 from mcugen.ir.control import is_open_ended
 from mcugen.ops.convert import Dequantize
+from mcugen.ops.custom import Custom
 from mcugen.verify import HostRunner, QemuRunner
 from mcugen.verify.difference import difference
 from mcugen.verify.locate import first_wrong_operator, first_wrong_step
@@ -40,7 +41,7 @@ class Verification:
 
 def start_runner(build: Build, place: str, cflags: Sequence[str], timeout: float, stepped: bool = False) -> Runner:
     """`cflags` are for the target's compiler, so the host takes them only where it is the target."""
-    model = build._program, build.name, build.files
+    model = build._program, build.name, build._runnable_files
     if place == "qemu":
         return QemuRunner(*model, cflags, timeout, stepped=stepped)
     return HostRunner(*model, () if build._program.target.board else cflags, stepped=stepped)
@@ -50,6 +51,9 @@ def verify(
     build: Build, runs: Runs, places: Sequence[str], cflags: Sequence[str], timeout: float, show: ShowStage
 ) -> Verification:
     """`runs` suit the generated code's ports. `timeout` is for one run."""
+    for node, _ in all_nodes(build._imported.graph):
+        if isinstance(node.op, Custom):
+            raise node.op.cannot_evaluate()
     if any(is_open_ended(flow.op) for flow in build._program.flows):
         show("Checking that the loops end")
         evaluator = Evaluator(build._program.graph)

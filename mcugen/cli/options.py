@@ -66,6 +66,15 @@ def build_options(default_target: str | None = None) -> Callable[[Command], Comm
         click.option("--output-layout", type=click.Choice(DATA_LAYOUTS), help="Default: the model's own order."),
         click.option("--slide", type=int, metavar="N", help="Input 0 is a window in time: take its newest N entries."),
         click.option("--slide-axis", type=int, metavar="A", help="The time axis. Default: the first longer than 1."),
+        click.option("--custom", multiple=True, metavar="OPERATOR", help="Call your C for it. May be repeated."),
+        click.option(
+            "--custom-source",
+            "custom_sources",
+            type=click.Path(path_type=Path),
+            multiple=True,
+            metavar="FILE",
+            help="A .c or .h file of that C, for commands that run the model. May be repeated.",
+        ),
         click.option("--passes", metavar="A,B,C|none", help="Run exactly these passes; see `mcugen passes`."),
         click.option("--trace-passes", is_flag=True, help="Print each pass's time and what it changed."),
         click.option(

@@ -102,6 +102,13 @@ class Function:
         self._add(f"int32_t {name}[{length}] = {{0}};", operations=length)
         return Pointer(e.variable(name), INT32)
 
+    def structures(self, c_name: str, name: str, rows: Sequence[Sequence[Value]]) -> Expr:
+        """An array of a structure type, with a row of members for each."""
+        name, members = self._fresh(name), [member for row in rows for member in row]
+        values = ", ".join(f"{{{', '.join(map(e.text, row))}}}" for row in rows)
+        self._add(f"const {c_name} {name}[] = {{{values}}};", *members, operations=2 * len(members))
+        return e.variable(name)
+
     def pointer_variable(self, name: str, dtype: DType) -> Pointer:
         name = self._fresh(name)
         self._add(f"const {c_type(dtype)} *{name};")
@@ -119,6 +126,13 @@ class Function:
         self.can_fail = True
         with self.when(condition, 0):
             self.do(e.code("return 1"))
+
+    def fail_with(self, status: Expr) -> None:
+        """The function returns the status, unless that is 0."""
+        self.can_fail = True
+        named = self.let("status", status)
+        with self.when(named, 0):
+            self.do(e.code("return (int){}", named))
 
     def comment(self, text: str) -> None:
         self._add(f"/* {text} */")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from mcugen.emit.interface import user_functions
 from mcugen.ir.control import ASSUMED_TURNS, is_open_ended
 from mcugen.lower import Layer, Program
 
@@ -37,11 +38,17 @@ def untuned_warnings(program: Program) -> Iterator[str]:
         yield f"untuned C takes {sum(shares.values()):.0%} of the estimated time.{''.join(causes)}"
 
 
-def flow_warnings(program: Program) -> Iterator[str]:
+def estimate_warnings(program: Program) -> Iterator[str]:
+    """What the estimates cannot know."""
     if loops := dict.fromkeys(str(x) for flow in program.flows if is_open_ended(flow.op) for x in flow.node.origins):
         yield (
             f"{', '.join(loops)}: the number of turns depends on the input, and so does the time of a run. "
             f"The estimate takes {ASSUMED_TURNS} turns."
+        )
+    for function in user_functions(program):
+        yield (
+            f"the custom operator {function.operator!a} needs your function {function.name}, as in the header. "
+            "The figures leave out its time, code and stack."
         )
 
 

@@ -7,7 +7,8 @@ from typing import Any
 from mcugen.codegen.spelling import c_type
 from mcugen.ir import Port, TensorType
 from mcugen.ir.control import MOST_TURNS, is_open_ended
-from mcugen.lower import Address, Program
+from mcugen.lower import Address, Layer, Program
+from mcugen.ops.custom import Custom, UserFunction
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,15 @@ class CPort:
         return has_channels and self.channels in (1, 3, 4) and len(wide) >= 2
 
 
+def user_functions(program: Program) -> dict[UserFunction, list[Layer]]:
+    """Each with the layers that call it."""
+    callers: dict[UserFunction, list[Layer]] = {}
+    for layer in program.layers:
+        if isinstance(layer.node.op, Custom):
+            callers.setdefault(layer.node.op.function, []).append(layer)
+    return callers
+
+
 def interface(program: Program, name: str) -> dict[str, Any]:
     """The variables that every top-level template gets."""
 
@@ -71,6 +81,7 @@ def interface(program: Program, name: str) -> dict[str, Any]:
     return {
         "program": program,
         "most_turns": any(is_open_ended(flow.op) for flow in program.flows) and MOST_TURNS,
+        "user_functions": user_functions(program),
         "name": name,
         "NAME": name.upper(),
         "input_ports": ports("input", program.graph.inputs, program.inputs),

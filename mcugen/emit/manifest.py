@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from mcugen.emit.estimate import flow_warnings, time_estimate, untuned_warnings
+from mcugen.emit.estimate import estimate_warnings, time_estimate, untuned_warnings
 from mcugen.ir import Port
 from mcugen.lower import Layer, Program
 from mcugen.passes.layout.survivors import only_reorders
@@ -30,7 +30,7 @@ def manifest(program: Program, name: str, model_sha256: str) -> dict[str, Any]:
         **time_estimate(program),
         "runtime_transposes": sum(only_reorders(layer.node) for layer in program.layers),
         "slide": program.graph.sliding and asdict(program.graph.sliding),
-        "warnings": [*program.graph.warnings, *untuned_warnings(program), *flow_warnings(program)],
+        "warnings": [*program.graph.warnings, *untuned_warnings(program), *estimate_warnings(program)],
         "layers": list(map(_layer, program.layers)),
     }
 

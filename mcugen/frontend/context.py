@@ -26,8 +26,7 @@ class ImportContext:
 
     def admit(self, op: Op, inputs: tuple[Node, ...]) -> None:
         """Refuse a node that is empty or too large, before anything is evaluated for it."""
-        whole = op.infer(*(source.type for source in inputs))
-        result = max(whole.parts, key=lambda part: part.nbytes)
+        result = op.infer(*(source.type for source in inputs))
         if result.nbytes > limits.TENSOR_BYTES:
             raise Blocked(limits.too_large(f"its result {result}", limits.TENSOR_BYTES, "bytes"))
         if result.rank > limits.RANK:

@@ -12,6 +12,7 @@ from mcugen.frontend.blockers import Blocker
 from mcugen.frontend.call import CONVERTERS, Call, Converter
 from mcugen.frontend.context import ContextCall, ImportContext
 from mcugen.frontend.converters.audio import SPECTRAL_SUBTRACTION
+from mcugen.frontend.custom import UserOperators
 from mcugen.frontend.departures import Departure, departure_warnings, find_departures
 from mcugen.frontend.model import DROPPED, Model, Operator, Subgraph, Tensor
 from mcugen.frontend.model_warnings import model_warnings
@@ -33,9 +34,9 @@ class Imported:
     departures: tuple[Departure, ...] = ()
 
 
-def import_model(model: Model) -> Imported:
+def import_model(model: Model, user_operators: UserOperators | None = None) -> Imported:
     with np.errstate(all="ignore"):
-        return _Importer(model).run()
+        return _Importer(model, user_operators or UserOperators(model)).run()
 
 
 class _BlockedInside(Exception):
@@ -45,7 +46,8 @@ class _BlockedInside(Exception):
 class _Importer:
     """A blocked operator's results get stand-ins, so that the operators after it are checked too."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, user_operators: UserOperators) -> None:
+        self.user_operators = user_operators
         self.model, self.main = model, model.subgraphs[0]
         self.variables = Variables(model)
         self.context = ImportContext(self.variables, self._run_initializer, self._run_region, model.subgraphs)
@@ -153,7 +155,9 @@ class _Importer:
 
     def _converter(self, call: Call) -> Converter:
         operator = call.operator
-        converter = weight_converter(operator) or CONVERTERS.get(operator.name)
+        converter = (
+            self.user_operators.converter(operator) or weight_converter(operator) or CONVERTERS.get(operator.name)
+        )
         if converter is None or operator.is_custom != converter.is_custom:
             raise Blocked(blockers.unsupported(operator))
         for tensor in filter(None, operator.inputs):

@@ -13,6 +13,7 @@ UPSAMPLING = 512  # the stride of a transposed convolution
 FFT_LENGTH = 1 << 16
 FILTER_BANK = 1 << 22  # its channels times its bins
 TIME_STEPS = 100_000  # of one LSTM
+CUSTOM_TENSORS = 32  # of one operator that the user writes, each of which is an argument in C
 NESTING = 8  # of WHILE and IF in each other
 NODES = 100_000  # after import, with a copy of a subgraph for each operator that calls it
 DETECTIONS = 10_000  # slots in the outputs of a detector

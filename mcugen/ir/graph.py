@@ -19,7 +19,7 @@ class Origin:
     operator: str
 
     def __str__(self) -> str:
-        return f"{self.operator} #{self.index}"
+        return f"{ascii(self.operator)[1:-1]} #{self.index}"  # a custom operator's name can hold anything
 
 
 @dataclass(frozen=True, eq=False, repr=False)

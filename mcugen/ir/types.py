@@ -67,6 +67,8 @@ class TensorType:
 
 def record_type(*parts: TensorType) -> TensorType:
     """The type of a node with several results."""
+    if sum(part.nbytes for part in parts) >= 2**31:
+        raise OverflowError("numpy has no record of this size")
     return TensorType((), np.dtype([(f"r{index}", part.dtype, part.shape) for index, part in enumerate(parts)]))
 
 

@@ -30,7 +30,8 @@ def print_summary(
 def _check_fact(check: Checked | NotChecked) -> tuple[str, str]:
     if isinstance(check, NotChecked):
         return "Not checked", check.reason
-    return "Checked", f"on this computer, every layer of the C matches the model in {counted(check.runs, 'run')}"
+    fact = f"on this computer, every layer of the C matches the model in {counted(check.runs, 'run')}"
+    return "Checked", fact + ", with a stand-in for your own operators" * check.stood_in
 
 
 def print_heading(build: Build) -> None:

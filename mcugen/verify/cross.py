@@ -63,7 +63,8 @@ class CrossModel:
         places = {"vectors_base": board.vectors, "rom_base": board.rom, "rom_size": board.rom_size}
         places |= {"ram_base": board.ram, "ram_size": board.ram_size}
         symbols = (f"-Wl,--defsym={symbol}={value}" for symbol, value in places.items())
-        command = [*self._link_flags, "-w", *symbols, "-T", "link.ld", *arguments, *self._library, *_LINK]
+        command = [*self._link_flags, "-w", *symbols, "-T", "link.ld", *arguments]
+        command += [*self._sources.custom, *self._library, *_LINK]
         return compile_c(self._linker, command, files, self._cflags)
 
 

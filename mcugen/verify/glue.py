@@ -1,14 +1,18 @@
 """The sources that join a model to firmware/harness.c."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from pathlib import PurePosixPath
+from os import PathLike
+from pathlib import Path, PurePosixPath
 
+from mcugen.emit.interface import user_functions
 from mcugen.emit.templates import render
+from mcugen.errors import UsageError
 from mcugen.lower import Program, Space, Step
 from mcugen.resources import FIRMWARE
 
+CUSTOM_FOLDER = "custom/"
 _GUARD_BYTES = 64
 
 _HOOKS = """\
@@ -26,6 +30,7 @@ class Sources:
     model: Mapping[str, bytes]  # by path
     main: str  # the one of them to compile
     harness: Mapping[str, bytes]
+    custom: tuple[str, ...] = ()  # the user's sources among those, to compile with them
 
 
 @dataclass(frozen=True)
@@ -55,9 +60,33 @@ def find_file(files: Mapping[str, object], name: str) -> str:
     return min((path for path in files if PurePosixPath(path).name == name), key=len)
 
 
+def read_custom_sources(paths: str | PathLike[str] | Iterable[str | PathLike[str]]) -> dict[str, str]:
+    """To add to a build's files for a runner. Latin-1 keeps every byte."""
+    files: dict[str, str] = {}
+    for path in map(Path, [paths] if isinstance(paths, str | PathLike) else paths):
+        if path.suffix not in (".c", ".h") or CUSTOM_FOLDER + path.name in files:
+            raise UsageError(f"{path} cannot be a custom source. Give .c and .h files with different names.")
+        try:
+            files[CUSTOM_FOLDER + path.name] = path.read_bytes().decode("latin-1")
+        except OSError as error:
+            raise UsageError(f"cannot read {path}: {error.strerror}. Check the path of the custom source.") from None
+    return files
+
+
 def glue_sources(program: Program, name: str, files: Mapping[str, str], stepped: bool) -> Sources:
-    """A stepped build reports the time and output of each step."""
-    model = {f"model/{path}": text.encode() for path, text in files.items() if path.endswith((".c", ".h"))}
+    """A stepped build reports the time and output of each step. `files` has the user's sources too."""
+    custom = {path: text.encode("latin-1") for path, text in files.items() if path.startswith(CUSTOM_FOLDER)}
+    units = tuple(path for path in custom if path.endswith(".c"))
+    if not units and (functions := user_functions(program)):
+        raise UsageError(
+            f"to run this model, give the C file that defines {', '.join(function.name for function in functions)}: "
+            "--custom-source FILE, or custom_sources= in Python."
+        )
+    model = {
+        f"model/{path}": text.encode()
+        for path, text in files.items()
+        if path.endswith((".c", ".h")) and path not in custom
+    }
     main, header = find_file(model, f"{name}.c"), find_file(model, f"{name}.h")
     if stepped:
         model["stepped.c"] = _HOOKS.format(NAME=name.upper(), source=main).encode()
@@ -77,9 +106,9 @@ def glue_sources(program: Program, name: str, files: Mapping[str, str], stepped:
         first_written=[0, *accumulate(map(len, written))],
     )
     firmware = {path.name: path.read_bytes() for path in sorted(FIRMWARE.iterdir()) if path.is_file()}
-    return Sources(
-        model, "stepped.c" if stepped else main, {**firmware, header: model[header], "glue.h": glue.encode()}
-    )
+    headers = dict.fromkeys((header, f"{CUSTOM_FOLDER}{name}.h"), model[header])
+    harness = {**firmware, **custom, **headers, "glue.h": glue.encode()}
+    return Sources(model, "stepped.c" if stepped else main, harness, units)
 
 
 def _lay_out(program: Program) -> _Memory:

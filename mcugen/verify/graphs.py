@@ -11,6 +11,7 @@ from mcugen.ir import Array, Evaluator, Node
 from mcugen.lower import Program
 from mcugen.verify.difference import difference
 from mcugen.verify.ports import fold, reorder, unfold
+from mcugen.verify.stand_ins import stand_in
 from mcugen.verify.steps import describe_layer
 from mcugen.verify.tensors import held_tensors
 from mcugen.verify.windows import ModelInputs
@@ -26,8 +27,10 @@ class GraphJudge:
         self._held = held_tensors(program.graph, imported)
         originals = dict.fromkeys(tensor.original for tensors in self._held.values() for tensor in tensors)
         self._model_inputs = ModelInputs(program.graph, imported.graph)
-        self._ours = Evaluator(program.graph)
-        self._theirs = Evaluator(replace(imported.graph, unused=tuple(originals)), patience=_PATIENCE)
+        self._ours = Evaluator(program.graph, stand_in=stand_in)
+        self._theirs = Evaluator(
+            replace(imported.graph, unused=tuple(originals)), patience=_PATIENCE, stand_in=stand_in
+        )
 
     def follow(self, inputs: Sequence[Array]) -> None:
         """`inputs` suit the generated code's ports. Raises MismatchError, or RunError for an index out of range."""

@@ -28,7 +28,8 @@ class HostRunner(Runner):
             raise UsageError("-fsanitize=address would stop Python. Start it with the ASan library in LD_PRELOAD.")
         flags = ["-std=c99", "-O1", "-fPIC", *cflags]
         model = compile_c(compiler, [*flags, "-c", self._sources.main], self._sources.model, cflags)
-        link = [*flags, "-w", "-shared", "-Dmain=harness_main", "harness.c", "host.c", "model.o", "-lm"]
+        link = [*flags, "-w", "-shared", "-Dmain=harness_main", "harness.c", "host.c", "model.o"]
+        link += [*self._sources.custom, "-lm"]
         # Each runner loads a copy of its own, so it shares no memory with another and outlives the cache's entry.
         library = self._folder / "model.so"
         with writing_temporary_files():
@@ -38,6 +39,10 @@ class HostRunner(Runner):
         try:
             self._library = self._ffi.dlopen(str(library))
         except OSError as error:
+            if f"{name}_custom_" in str(error):
+                raise RunError(
+                    f"{error}. Define that function in a custom source, as the header declares it."
+                ) from None
             raise RunError(f"{error}. Set {HOST_CC.variable} to a compiler for this computer.") from None
 
     def _exchange(self, request: bytes, usual_reply_bytes: int) -> bytes:

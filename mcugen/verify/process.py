@@ -9,6 +9,7 @@ from mcugen.errors import Error, RunError
 from mcugen.ir import Array
 from mcugen.lower import Program
 from mcugen.verify.runner import END_MARK, Runner, StepRecord
+from mcugen.verify.stand_ins import stand_in_files
 from mcugen.verify.tools import HOST_CC, call
 
 # Without optimization, compiling takes half the time, which outweighs a few slower runs.
@@ -42,14 +43,14 @@ class ProcessRunner(Runner):
         self._compiler, self._deadline, self._reply = HOST_CC.find(), deadline, b""
         if sys.byteorder != "little":
             raise HostError("this computer is big-endian")
-        super().__init__(program, name, files, stepped=True)
+        super().__init__(program, name, {**files, **stand_in_files(program, name)}, stepped=True)
         sources = {**self._sources.model, **self._sources.harness}
         if any(layer.node.touches_float for layer in program.layers):
             sources["host.c"] += _PLAIN_FLOATS
         for path, content in sources.items():
             (self._folder / path).parent.mkdir(parents=True, exist_ok=True)
             (self._folder / path).write_bytes(content)
-        units = self._sources.main, "harness.c", "host.c"
+        units = self._sources.main, *self._sources.custom, "harness.c", "host.c"
         status, log = self._call(self._compiler, *_FLAGS, *units, "-lm", "-o", _PROGRAM)
         if status:
             lines = [line for line in log.splitlines() if "error" in line] or log.splitlines() or [f"status {status}"]

@@ -13,6 +13,7 @@ from mcugen.ops.elementwise import Elementwise
 from mcugen.verify.difference import difference
 from mcugen.verify.glue import output_bytes
 from mcugen.verify.runner import StepRecord
+from mcugen.verify.stand_ins import stand_in
 
 _FLOAT_ERROR = 1e-5
 
@@ -41,7 +42,9 @@ class StepJudge:
         layers = defaultdict(list)
         for layer in program.layers:
             layers[layer.region or program.graph].append(layer.node)
-        self._evaluator = Evaluator(replace(program.graph, unused=tuple(layers[program.graph])), also=layers)
+        self._evaluator = Evaluator(
+            replace(program.graph, unused=tuple(layers[program.graph])), also=layers, stand_in=stand_in
+        )
 
     def follow(self, inputs: Sequence[Array], steps: Sequence[StepRecord]) -> list[Array]:
         """Gives the outputs that these steps lead to, or raises MismatchError. A run that failed has fewer steps."""

@@ -16,10 +16,11 @@ from support.check import STRICT, random_runs
 
 import mcugen
 from fuzz.mutations import mutate
-from fuzz.seeds import seeds
+from fuzz.seeds import USERS_OPERATOR, seeds
 from mcugen.errors import ModelError
 from mcugen.ir import FLOAT32, Evaluator, all_nodes
 from mcugen.ir.control import is_open_ended
+from mcugen.verify.stand_ins import stand_in, stand_in_files
 
 TARGETS = ["host", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55"]
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
@@ -63,7 +64,7 @@ class Campaign:
         """Raises for any outcome but a refusal or clean C."""
         try:
             with watched():
-                build = mcugen.compile(model, target=target, name="m", io="keep")
+                build = _compile(model, target)
         except ModelError as error:
             assert all(line.isprintable() for line in str(error).split("\n")), "the message has control characters"
             self.outcomes["refused"] += 1
@@ -83,6 +84,15 @@ class Campaign:
         self.outcomes["ran clean"] += 1
 
 
+def _compile(model, target):
+    try:
+        return mcugen.compile(model, target=target, name="m", io="keep")
+    except ModelError as error:
+        if f"--custom {USERS_OPERATOR}," not in str(error):
+            raise
+    return mcugen.compile(model, target=target, name="m", io="keep", custom=USERS_OPERATOR)
+
+
 def _execute(command, stdin=b""):
     done = subprocess.run(command, input=stdin, capture_output=True, timeout=300)
     assert done.returncode == 0 and not done.stderr, done.stderr.decode(errors="replace")[:2000]
@@ -94,8 +104,11 @@ def _compile_c(build, folder):
         ports = range(len(build.manifest[f"{side}s"]))
         return f"-D{side.upper()}S=" + " ".join(f"{macro}(m_{side}{i}, M_{side.upper()}{i}_SIZE)" for i in ports)
 
-    for file in ("m.h", "m.c"):
-        (folder / file).write_text(build.files[file], encoding="utf-8")
+    (folder / "m.h").write_text(build.files["m.h"])
+    stand_ins = "".join(stand_in_files(build._program, "m").values())
+    (folder / "m.c").write_text(
+        build.files["m.c"] + '#pragma GCC diagnostic ignored "-Wunused-parameter"\n' + stand_ins
+    )
     flags = [*STRICT, *SANITIZERS, "-O0", "-I", folder, each("READ", "input"), each("WRITE", "output")]
     _execute(["gcc", *flags, Path(__file__).with_name("driver.c"), "-lm", "-o", folder / "m"])
     return folder / "m"
@@ -105,10 +118,10 @@ def _run_c(build, program):
     graph, runs = build._imported.graph, random_runs(build, 2)
     results = _execute([program], b"".join(values.tobytes() for inputs in runs for values in inputs))
     # The C library's functions may differ from numpy's in the last bit, and a random index may stop the run.
-    fallible = any(layer.candidate.fallible for layer in build._program.layers)
+    fallible = any(layer.candidate.fallible and layer.node.op.folds for layer in build._program.layers)
     fallible |= any(is_open_ended(flow.op) for flow in build._program.flows)
     if not fallible and all(node.type.dtype != FLOAT32 for node, _ in all_nodes(graph) if node.constant is None):
-        evaluator = Evaluator(graph)
+        evaluator = Evaluator(graph, stand_in=stand_in)
         with np.errstate(all="ignore"):
             expected = b"".join(values.tobytes() for inputs in runs for values in evaluator.run(*inputs))
         assert results == expected, "the C and the numpy evaluator differ"

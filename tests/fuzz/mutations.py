@@ -136,5 +136,10 @@ def _option(model, graph, rng):
         options[name] = rng.randrange(-1, 8) if is_byte else rng.choice(INTEGERS)
 
 
+def _custom_options(model, graph, rng):
+    operator = rng.choice([each for each in graph.operators if each.customOptions is not None] or graph.operators)
+    operator.customOptions = np.array(_edited(operator.customOptions, lambda: rng.randrange(256), rng), np.uint8)
+
+
 _CHANGES = [_shape, _type, _quantization, _storage, _constant, _wiring, _order, _operator, _option]
-_CHANGES += [_shape, _quantization, _constant, _option, _operator]
+_CHANGES += [_shape, _quantization, _constant, _option, _operator, _custom_options]

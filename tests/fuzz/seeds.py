@@ -5,9 +5,11 @@ from pathlib import Path
 
 from support.builder import RELU, RELU6, VALID, Builder
 from support.control import branch, get_row, put_row, repeat, starts_positive
+from support.signals import custom
 from support.streaming import assign, call_once, delay_line, lstm, svdf
 from support.weighted import as_float, asymmetric, restore, transpose_conv
 
+USERS_OPERATOR = "Mine"
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
@@ -39,6 +41,13 @@ def control_flow(b):
     x = b.input((3, 4))
     collected, _ = repeat(b, 3, turn, [b.constant(x.shape), x])
     return repeat(b, 2, lambda _, x: [b.dense(x, 4)], [collected], "NOT_EQUAL")
+
+
+def users_operator(b):
+    x = b.input((1, 4))
+    results = [b.activation((2, 2), 0.1), b.tensor((3,), "float32")]
+    y, z = custom(b, USERS_OPERATOR, [x, b.constant((2,))], results, gain=3)
+    return [b.dense(y, 2), z]
 
 
 def filter_bank(b):
@@ -119,7 +128,7 @@ def attention(b):
 
 
 _LAYERS = [convolutions, channels_first, recurrent, filter_bank, variables, upsampling, int16, uint8, islands]
-_LAYERS += [slicing, shape_arithmetic, dilation, attention, control_flow]
+_LAYERS += [slicing, shape_arithmetic, dilation, attention, control_flow, users_operator]
 
 
 @cache

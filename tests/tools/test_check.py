@@ -141,9 +141,9 @@ def test_one_wrong_bit_in_one_band_is_caught(cli, plant):
 def test_a_fault_that_needs_a_full_history_is_caught(cli, plant):
     b = Builder()
     history = streaming.delay_line(b, "past", b.input((1, 1, 1, 4), zero_point=0), 10)
-    plant(lambda build: at_start_of_run(build, 12, "*(uint8_t *)state ^= 1"))
+    plant(lambda build: at_start_of_run(build, 12, "((uint8_t *)state)[20] ^= 1"))
     done = cli("build", b.finish(b.conv(history, 4, size=(1, 1))), *HOST)
-    assert_refused(done, 0)
+    assert_refused(done, 2)
 
 
 def at_start_of_run(build, run, statement):

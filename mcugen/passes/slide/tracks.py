@@ -45,7 +45,7 @@ class Tracks:
         self.fixed: dict[Node, Array] = {}  # the values that depend on no input
         self.stops: dict[Node, str] = {}  # the first nodes in which nothing repeats, and why
         for node in graph.nodes[len(graph.inputs) :]:
-            if all(source in self.fixed for source in node.inputs):
+            if node.op.folds and all(source in self.fixed for source in node.inputs):
                 with np.errstate(all="ignore"):
                     self.fixed[node] = np.asarray(node.op.evaluate(*(self.fixed[source] for source in node.inputs)))
             elif moving := {x: self.of[x] for x in node.inputs if x in self.of and len(self.of[x].repeats) > 1}:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from mcugen.errors import ModelError
 from mcugen.ir import Graph
+from mcugen.lower.columns import rows_to_columns
 from mcugen.lower.goal import SMALL_FLASH, SMALL_RAM, Goal, OverBudgetError
 from mcugen.lower.placement import Placement
 from mcugen.lower.program import Program
 from mcugen.lower.search import Search, peak
 from mcugen.lower.storage import assign_storage
-from mcugen.lower.timeline import Timeline, Unit
-from mcugen.lower.upright import stand_upright
+from mcugen.lower.timeline import Stage, Timeline
 from mcugen.targets import Target
 
 _QUICK_EFFORT = 25_000
@@ -47,14 +47,14 @@ class _Lowering:
     def __init__(self, graph: Graph, target: Target, goal: Goal) -> None:
         self.target, self.goal = target, goal
         self.thorough = goal.max_ram is not None or goal.optimize == "ram"
-        self.graph = stand_upright(graph) if self.thorough else graph
+        self.graph = rows_to_columns(graph) if self.thorough else graph
         self.timeline = Timeline(self.graph, assign_storage(self.graph, goal.external_ports))
         _check_addressable(self.timeline)
         self.search = Search(self.timeline, target, _FULL_EFFORT if self.thorough else _QUICK_EFFORT)
         # Percentages need a size of the model that no choice changes.
-        smallest = [min(units, key=lambda unit: unit.flash) for units in self.search.singles]
-        cycles = sum(min(unit.cycles for unit in units) for units in self.search.singles)
-        self.flash_price = goal.tradeoff.flash * cycles / (SMALL_FLASH + sum(unit.flash for unit in smallest))
+        smallest = [min(stages, key=lambda stage: stage.flash) for stages in self.search.singles]
+        cycles = sum(min(stage.cycles for stage in stages) for stages in self.search.singles)
+        self.flash_price = goal.tradeoff.flash * cycles / (SMALL_FLASH + sum(stage.flash for stage in smallest))
         self.ram_price = goal.tradeoff.ram * cycles / (peak(smallest) + (1 if self.thorough else SMALL_RAM))
 
     def run(self) -> Program:
@@ -72,25 +72,25 @@ class _Lowering:
                         break
         raise self._over_budget(tried)
 
-    def _program(self, units: list[Unit]) -> Program:
-        return Placement(self.timeline, units).program(self.graph, self.target, self.goal.external_ports)
+    def _program(self, stages: list[Stage]) -> Program:
+        return Placement(self.timeline, stages).program(self.graph, self.target, self.goal.external_ports)
 
-    def _score(self, units: list[Unit], price: float, ram: int) -> float:
-        return sum(unit.cycles + price * unit.flash for unit in units) + self.ram_price * ram
+    def _score(self, stages: list[Stage], price: float, ram: int) -> float:
+        return sum(stage.cycles + price * stage.flash for stage in stages) + self.ram_price * ram
 
     def _best_tradeoff(self) -> Program:
         price, plans, least = self.flash_price, [], math.inf
-        for units in self.search.descend(price, self.thorough):
-            plans.append((self._score(units, price, peak(units)), units))
+        for stages in self.search.descend(price, self.thorough):
+            plans.append((self._score(stages, price, peak(stages)), stages))
             least = min(least, plans[-1][0])
-            if self._score(units, price, peak(units) // 2) > least:
+            if self._score(stages, price, peak(stages) // 2) > least:
                 break
         # The arena can turn out larger than its lower bound, so the runners-up get their chance.
         best, best_score = None, math.inf
-        for bound, units in sorted(plans, key=lambda plan: plan[0])[:_MOST_PLACEMENTS]:
+        for bound, stages in sorted(plans, key=lambda plan: plan[0])[:_MOST_PLACEMENTS]:
             if bound < best_score:
-                placement = Placement(self.timeline, units)
-                if (score := self._score(units, price, placement.plan.size)) < best_score:
+                placement = Placement(self.timeline, stages)
+                if (score := self._score(stages, price, placement.plan.size)) < best_score:
                     best, best_score = placement, score
         assert best
         return best.program(self.graph, self.target, self.goal.external_ports)
@@ -103,9 +103,9 @@ class _Lowering:
         limit = self.goal.max_ram - self.timeline.storage.state_size
         plans = list(self.search.descend(price, exhaustive=True))
         plans += filter(None, [self.search.best(price, limit)])
-        plans.sort(key=lambda units: (peak(units) > limit, self._score(units, price, peak(units))))
+        plans.sort(key=lambda stages: (peak(stages) > limit, self._score(stages, price, peak(stages))))
         nearest = min(map(peak, plans)) * 1.25
-        yield from (self._program(units) for units in plans if peak(units) <= max(limit, nearest))
+        yield from (self._program(stages) for stages in plans if peak(stages) <= max(limit, nearest))
 
     def _over_budget(self, tried: list[Program]) -> OverBudgetError:
         goal = self.goal

@@ -6,39 +6,39 @@ from dataclasses import replace
 from mcugen.ir import Graph, Node
 from mcugen.lower.flash import code_size, constant_size
 from mcugen.lower.program import Address, Flow, Layer, Program, RowShift, Space, Step
-from mcugen.lower.timeline import Timeline, Unit
-from mcugen.memory import Buffer, Problem, Trail, check_plan, plan_memory
+from mcugen.lower.timeline import Stage, Timeline
+from mcugen.memory import Buffer, InPlace, Problem, check_plan, plan_memory
 from mcugen.targets import Target
 
 
 class Placement:
-    """The planner's time is the unit's number, so that a stream is one moment."""
+    """The planner's time is the stage's number, so that a stream is one moment."""
 
-    def __init__(self, timeline: Timeline, units: list[Unit]) -> None:
-        self.timeline, self.units = timeline, units
-        times = {layer: time for time, unit in enumerate(units) for layer in unit.layers}
-        times |= {-1: -1, len(timeline.nodes): len(units)}
-        windows = {block: size for unit in units for block, size in unit.windows.items()}
+    def __init__(self, timeline: Timeline, stages: list[Stage]) -> None:
+        self.timeline, self.stages = timeline, stages
+        times = {layer: time for time, stage in enumerate(stages) for layer in stage.layers}
+        times |= {-1: -1, len(timeline.nodes): len(stages)}
+        line_buffers = {block: size for stage in stages for block, size in stage.line_buffers.items()}
         self.blocks = {
             block: Buffer(
-                f"rows of {block.type}" if block in windows else str(block.type),
-                windows.get(block, block.type.nbytes),
+                f"rows of {block.type}" if block in line_buffers else str(block.type),
+                line_buffers.get(block, block.type.nbytes),
                 times[first],
                 times[last],
             )
             for block, (first, last) in timeline.spans.items()
         }
         self.scratch = {
-            unit: Buffer("scratch", unit.scratch, time, time) for time, unit in enumerate(units) if unit.scratch
+            stage: Buffer("scratch", stage.scratch, time, time) for time, stage in enumerate(stages) if stage.scratch
         }
-        trails = tuple(
-            Trail(self.blocks[output], self.blocks[block], overlap)
-            for unit in units
-            if (output := timeline.block(timeline.nodes[unit.layers[-1]]))
-            for block, overlap in unit.trails.items()
+        in_place = tuple(
+            InPlace(self.blocks[output], self.blocks[block], overlap)
+            for stage in stages
+            if (output := timeline.block(timeline.nodes[stage.layers[-1]]))
+            for block, overlap in stage.in_place.items()
         )
         loops = tuple(range(times[loop.start], times[loop.stop]) for loop in timeline.loops)
-        problem = Problem((*self.blocks.values(), *self.scratch.values()), trails, timeline.storage.alignment, loops)
+        problem = Problem((*self.blocks.values(), *self.scratch.values()), in_place, timeline.storage.alignment, loops)
         self.plan = plan_memory(problem)
         check_plan(problem, self.plan.offsets, self.plan.size)
 
@@ -46,11 +46,11 @@ class Placement:
         storage = self.timeline.storage
         layers: list[Layer] = []
         steps: list[Step] = []
-        for unit in self.units:
-            layers += self._layers(unit)
-            steps += self._steps(unit, layers)
-        firsts = [*(unit.layers[0] for unit in self.units), len(layers), -1]
-        lasts = [*(unit.layers[-1] for unit in self.units), len(layers), -1]
+        for stage in self.stages:
+            layers += self._layers(stage)
+            steps += self._steps(stage, layers)
+        firsts = [*(stage.layers[0] for stage in self.stages), len(layers), -1]
+        lasts = [*(stage.layers[-1] for stage in self.stages), len(layers), -1]
         program = Program(
             graph=graph,
             target=target,
@@ -67,18 +67,18 @@ class Placement:
             constant_size=0,
             code_size=0,
             external_ports=external_ports,
-            peak_layers=max(self.units, key=lambda unit: unit.ram).layers if self.units else range(0),
+            peak_layers=max(self.stages, key=lambda stage: stage.ram).layers if self.stages else range(0),
             flows=tuple(
                 Flow(f.node, f.regions, self._address(f.flag) if f.flag else None) for f in self.timeline.flows
             ),
         )
         return replace(program, constant_size=constant_size(program), code_size=code_size(program))
 
-    def _layers(self, unit: Unit) -> Iterator[Layer]:
+    def _layers(self, stage: Stage) -> Iterator[Layer]:
         """What a stream adds to the cycles of its layers is shared among them, in proportion."""
-        stream = unit.layers.start if unit.bands else None
-        stretch = unit.cycles / (sum(candidate.cycles for candidate in unit.candidates) or 1)
-        for index, candidate in zip(unit.layers, unit.candidates, strict=True):
+        stream = stage.layers.start if stage.bands else None
+        stretch = stage.cycles / (sum(candidate.cycles for candidate in stage.candidates) or 1)
+        for index, candidate in zip(stage.layers, stage.candidates, strict=True):
             node, region, runs = self.timeline.nodes[index], self.timeline.regions[index], self.timeline.runs[index]
             yield Layer(index, node, candidate, round(stretch * candidate.cycles), stream, region, runs)
 
@@ -89,16 +89,16 @@ class Placement:
     def _in_arena(self, buffer: Buffer) -> Address:
         return Address(Space.ARENA, self.plan.offsets[buffer])
 
-    def _steps(self, unit: Unit, layers: list[Layer]) -> Iterator[Step]:
+    def _steps(self, stage: Stage, layers: list[Layer]) -> Iterator[Step]:
         def whole(layer: Layer) -> Step:
-            scratch = self._in_arena(self.scratch[unit]) if layer.candidate.scratch else None
+            scratch = self._in_arena(self.scratch[stage]) if layer.candidate.scratch else None
             output, *further = map(self._address, self.timeline.storage.written(layer.node))
             inputs = tuple(map(self._address, layer.node.inputs))
             return Step(layer, inputs, output, scratch, further_outputs=tuple(further))
 
-        if not unit.bands:
-            yield whole(layers[unit.layers.start])
-        for band in unit.bands:
+        if not stage.bands:
+            yield whole(layers[stage.layers.start])
+        for band in stage.bands:
             step = whole(layers[band.layer])
             yield replace(
                 step,

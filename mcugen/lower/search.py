@@ -8,7 +8,7 @@ from dataclasses import replace
 from mcugen.ir import Node
 from mcugen.kernels import Candidate, Query, propose
 from mcugen.lower.stream import plan_stream
-from mcugen.lower.timeline import Timeline, Unit
+from mcugen.lower.timeline import Stage, Timeline
 from mcugen.targets import Target
 
 _LONGEST_STREAM = 12
@@ -30,7 +30,7 @@ class Search:
     def __init__(self, timeline: Timeline, target: Target, effort: int) -> None:
         self.timeline = timeline
         self._effort = effort  # the bands that are left to simulate, which bounds the time of a build
-        self._streams: dict[Hashable, list[Unit]] = {}
+        self._streams: dict[Hashable, list[Stage]] = {}
         offers = offers_for(timeline.nodes, target)
         # Layers share flash by how often they run, so that equal ones make the same choice in a loop and outside it.
         layers: dict[Candidate, float] = defaultdict(float)
@@ -39,32 +39,32 @@ class Search:
                 layers[candidate] += runs
         users = Counter(routine for routine, _ in {(r, c.query) for c in layers for r in c.function().routines})
 
-        def single(layer: int, candidate: Candidate) -> Unit:
+        def single(layer: int, candidate: Candidate) -> Stage:
             span, node, function = range(layer, layer + 1), timeline.nodes[layer], candidate.function()
-            trails = timeline.trails(span, ((x, candidate.overlaps.get(i)) for i, x in enumerate(node.inputs)))
+            in_place = timeline.in_place(span, ((x, candidate.overlaps.get(i)) for i, x in enumerate(node.inputs)))
             code = function.size + sum(routine.size / users[routine] for routine in function.routines)
             flash = (candidate.constant_size + code) * timeline.runs[layer] / layers[candidate]
-            ram = timeline.ram(span, trails, candidate.scratch, {})
-            return Unit(span, (candidate,), timeline.runs[layer] * candidate.cycles, flash, trails, ram)
+            ram = timeline.ram(span, in_place, candidate.scratch, {})
+            return Stage(span, (candidate,), timeline.runs[layer] * candidate.cycles, flash, in_place, ram)
 
         self.singles = [[single(layer, offer) for offer in offered] for layer, offered in enumerate(offers)]
 
-    def best(self, price: float, limit: float = math.inf) -> list[Unit] | None:
-        """The cheapest units that each need at most `limit` bytes."""
+    def best(self, price: float, limit: float = math.inf) -> list[Stage] | None:
+        """The cheapest stages that each need at most `limit` bytes."""
 
-        def cost(unit: Unit) -> float:
-            return unit.cycles + price * unit.flash
+        def cost(stage: Stage) -> float:
+            return stage.cycles + price * stage.flash
 
-        fitting = [[unit for unit in units if unit.ram <= limit] for units in self.singles]
-        crowded = [min(units, key=cost).ram > limit for units in self.singles]
+        fitting = [[stage for stage in stages if stage.ram <= limit] for stages in self.singles]
+        crowded = [min(stages, key=cost).ram > limit for stages in self.singles]
         totals = [0.0] + [math.inf] * len(fitting)
-        arrivals: dict[int, Unit] = {}
-        for start, units in enumerate(fitting):
+        arrivals: dict[int, Stage] = {}
+        for start, stages in enumerate(fitting):
             if totals[start] == math.inf:
                 continue
-            for unit in (*units, *self._streams_from(start, crowded, price, limit)):
-                if unit.ram <= limit and totals[start] + cost(unit) < totals[unit.layers.stop]:
-                    totals[unit.layers.stop], arrivals[unit.layers.stop] = totals[start] + cost(unit), unit
+            for stage in (*stages, *self._streams_from(start, crowded, price, limit)):
+                if stage.ram <= limit and totals[start] + cost(stage) < totals[stage.layers.stop]:
+                    totals[stage.layers.stop], arrivals[stage.layers.stop] = totals[start] + cost(stage), stage
         if totals[-1] == math.inf:
             return None
         chosen, end = [], len(fitting)
@@ -73,32 +73,32 @@ class Search:
             end = chosen[-1].layers.start
         return chosen[::-1]
 
-    def descend(self, price: float, exhaustive: bool) -> Iterator[list[Unit]]:
+    def descend(self, price: float, exhaustive: bool) -> Iterator[list[Stage]]:
         """Plans that need less and less RAM. Only an exhaustive descent goes on in small steps at its end."""
-        units, step = self.best(price), _DESCENT
+        stages, step = self.best(price), _DESCENT
         for _ in range(_MOST_PLANS):
-            if units is None:
+            if stages is None:
                 return
-            yield units
-            if not (limit := peak(units)):
+            yield stages
+            if not (limit := peak(stages)):
                 return
-            units = self.best(price, min(limit * step, limit - 1))
-            if units is None and exhaustive and step < 1:
-                units, step = self.best(price, limit - 1), 1
+            stages = self.best(price, min(limit * step, limit - 1))
+            if stages is None and exhaustive and step < 1:
+                stages, step = self.best(price, limit - 1), 1
 
-    def _streams_from(self, start: int, crowded: list[bool], price: float, limit: float) -> Iterator[Unit]:
+    def _streams_from(self, start: int, crowded: list[bool], price: float, limit: float) -> Iterator[Stage]:
         """The streams that include a crowded layer, and whose two ends fit."""
         timeline = self.timeline
         if timeline.alive(range(start, start)) >= limit or not any(crowded[start : start + _LONGEST_STREAM]):
             return
-        cheap: list[Unit] = []
-        lean: list[Unit] = []
+        cheap: list[Stage] = []
+        lean: list[Stage] = []
         for layer in range(start, min(start + _LONGEST_STREAM, len(crowded))):
-            units = [unit for unit in self.singles[layer] if unit.candidates[0].rows]
-            if not units:
+            stages = [stage for stage in self.singles[layer] if stage.candidates[0].rows]
+            if not stages:
                 return
-            cheap.append(min(units, key=lambda unit: unit.cycles + price * unit.flash))
-            lean.append(min(units, key=lambda unit: _leanness(unit, price)))
+            cheap.append(min(stages, key=lambda stage: stage.cycles + price * stage.flash))
+            lean.append(min(stages, key=lambda stage: _leanness(stage, price)))
             layers = range(start, layer + 1)
             if (
                 layer > start
@@ -108,9 +108,9 @@ class Search:
                 for members in dict.fromkeys((tuple(cheap), tuple(lean))):
                     yield from self._stream(layers, members)
 
-    def _stream(self, layers: range, members: tuple[Unit, ...]) -> list[Unit]:
+    def _stream(self, layers: range, members: tuple[Stage, ...]) -> list[Stage]:
         if members not in self._streams and self._effort > 0:
-            candidates = [unit.candidates[0] for unit in members]
+            candidates = [stage.candidates[0] for stage in members]
             rows = candidates[-1].rows
             assert rows
             self._streams[members] = []
@@ -118,16 +118,18 @@ class Search:
                 if (stream := plan_stream(self.timeline, layers, candidates, height)) is None:
                     break
                 self._effort -= len(stream.bands)
-                self._streams[members].append(replace(stream, flash=stream.flash + sum(unit.flash for unit in members)))
+                self._streams[members].append(
+                    replace(stream, flash=stream.flash + sum(stage.flash for stage in members))
+                )
         return self._streams.get(members, [])
 
 
-def _leanness(unit: Unit, price: float) -> tuple[int, float]:
+def _leanness(stage: Stage, price: float) -> tuple[int, float]:
     """Ranks the candidates of a layer by the RAM that they need in a stream."""
-    candidate = unit.candidates[0]
+    candidate = stage.candidates[0]
     assert candidate.rows
-    return candidate.scratch + candidate.rows.granule * candidate.rows.row_bytes, unit.cycles + price * unit.flash
+    return candidate.scratch + candidate.rows.granule * candidate.rows.row_bytes, stage.cycles + price * stage.flash
 
 
-def peak(units: list[Unit]) -> int:
-    return max((unit.ram for unit in units), default=0)
+def peak(stages: list[Stage]) -> int:
+    return max((stage.ram for stage in stages), default=0)

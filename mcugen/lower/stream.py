@@ -1,7 +1,7 @@
 """Passes bands of rows through consecutive layers, so that the tensors between them never exist whole.
 
 The last layer asks for a band, and each layer asks those before it for the rows that it lacks. No row is computed
-twice. A window keeps its rows in order and slides them down, so kernels need no ring arithmetic.
+twice. A line buffer keeps its rows in order and slides them down, so kernels need no ring arithmetic.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from mcugen.ir import Node
 from mcugen.kernels import Candidate, RowReads, Rows
 from mcugen.lower.flash import STREAMED_CALL_CODE
-from mcugen.lower.timeline import Band, Timeline, Unit
+from mcugen.lower.timeline import Band, Stage, Timeline
 from mcugen.memory import Overlap
 
 BAND_FIELDS = 6  # of the table that drives a stream, beside one for each input
@@ -29,7 +29,7 @@ class _Member:
     rows: Rows
     sources: list["_Member | None"] = field(default_factory=list)  # for each input
     readers: list[tuple["_Member", RowReads]] = field(default_factory=list)
-    window: Node | None = None
+    line_buffer: Node | None = None
     done: int = 0
     base: int = 0  # the row at the start of its buffer
     capacity: int = 0  # rows
@@ -39,8 +39,8 @@ class _Member:
         return reads.needed(range(self.done, self.done + 1)).start if self.done < self.rows.count else reads.count
 
 
-def plan_stream(timeline: Timeline, layers: range, candidates: Sequence[Candidate], height: int) -> Unit | None:
-    """`height` is the rows in a band of the last layer. The unit's flash is only what streaming adds."""
+def plan_stream(timeline: Timeline, layers: range, candidates: Sequence[Candidate], height: int) -> Stage | None:
+    """`height` is the rows in a band of the last layer. The stage's flash is only what streaming adds."""
     members = _connect(timeline, layers, candidates)
     return None if members is None else _Simulation(timeline, members).run(layers, height)
 
@@ -72,10 +72,10 @@ def _connect(timeline: Timeline, layers: range, candidates: Sequence[Candidate])
                     return None
                 source.readers.append((member, reads))
         if home is node and timeline.spans[node][1] < layers.stop:
-            member.window = node
+            member.line_buffer = node
         members.append(member)
         writers[home] = member
-    return members if all(member.readers for member in members[:-1]) and not members[-1].window else None
+    return members if all(member.readers for member in members[:-1]) and not members[-1].line_buffer else None
 
 
 def _band_cycles(candidate: Candidate, height: int) -> float:
@@ -105,21 +105,23 @@ class _Simulation:
         ]
         self.leads = [0] * len(self.outer_reads)
 
-    def run(self, layers: range, height: int) -> Unit:
+    def run(self, layers: range, height: int) -> Stage:
         last = self.members[-1]
         while last.done < last.rows.count:
             self._produce(last, last.done + height)
         for member in self.members:
-            if not member.window:
+            if not member.line_buffer:
                 self._produce(member, member.rows.count)
         reads = ((tensor, Overlap(lead)) for (_, tensor, _), lead in zip(self.outer_reads, self.leads, strict=True))
-        trails = self.timeline.trails(layers, reads)
-        windows = {member.window: member.capacity * member.rows.row_bytes for member in self.members if member.window}
+        in_place = self.timeline.in_place(layers, reads)
+        line_buffers = {
+            member.line_buffer: member.capacity * member.rows.row_bytes for member in self.members if member.line_buffer
+        }
         candidates = tuple(member.candidate for member in self.members)
-        ram = self.timeline.ram(layers, trails, max(candidate.scratch for candidate in candidates), windows)
+        ram = self.timeline.ram(layers, in_place, max(candidate.scratch for candidate in candidates), line_buffers)
         flash = 2 * (BAND_FIELDS + 2) * len(self.bands) + sum(map(_extra_code, candidates))
         cycles = self.timeline.runs[layers.start] * self.cycles
-        return Unit(layers, candidates, cycles, flash, trails, ram, tuple(self.bands), windows)
+        return Stage(layers, candidates, cycles, flash, in_place, ram, tuple(self.bands), line_buffers)
 
     def _produce(self, member: _Member, wanted: int) -> None:
         rows = member.rows
@@ -134,7 +136,7 @@ class _Simulation:
             (reads.needed(band).start - (source.base if source else 0)) * reads.row_bytes if reads else 0
             for source, reads in zip(member.sources, rows.reads, strict=True)
         )
-        distance, size = self._shift(member) if member.window else (0, 0)
+        distance, size = self._shift(member) if member.line_buffer else (0, 0)
         member.capacity = max(member.capacity, band.stop - member.base)
         self.bands.append(Band(member.layer, band, inputs, (band.start - member.base) * rows.row_bytes, distance, size))
         self.cycles += (

@@ -1,4 +1,4 @@
-"""When each block of the arena is alive, and the units that a plan is made of."""
+"""When each block of the arena is alive, and the stages that a plan is made of."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from mcugen.memory import Overlap
 
 @dataclass(frozen=True)
 class Band:
-    """One call in a stream. An offset is into the tensor's window if it has one, and else into the tensor."""
+    """One call in a stream. An offset is into the tensor's line buffer if it has one, and else into the tensor."""
 
     layer: int
     rows: range
@@ -23,17 +23,17 @@ class Band:
 
 
 @dataclass(frozen=True, eq=False)
-class Unit:
+class Stage:
     """One layer, or a stream of consecutive layers."""
 
     layers: range
     candidates: tuple[Candidate, ...]
     cycles: float  # in a whole run
     flash: float  # its share of what it has in common with other layers
-    trails: Mapping[Node, Overlap]  # the blocks that its last output may overlap
+    in_place: Mapping[Node, Overlap]  # the blocks that its last output may overlap
     ram: int  # a lower bound for the arena while it runs
     bands: tuple[Band, ...] = ()
-    windows: Mapping[Node, int] = field(default_factory=dict)  # the blocks that exist only as a few rows, by size
+    line_buffers: Mapping[Node, int] = field(default_factory=dict)  # the blocks that exist only as a few rows, by size
 
     @property
     def scratch(self) -> int:
@@ -96,7 +96,7 @@ class Timeline:
         """The bytes of all blocks that are alive at some time in `layers`; for an empty range, just before it."""
         return self._born_before[layers.stop + 1] - self._dead_before[layers.start + 1]
 
-    def trails(self, layers: range, reads: Iterable[tuple[Node, Overlap | None]]) -> dict[Node, Overlap]:
+    def in_place(self, layers: range, reads: Iterable[tuple[Node, Overlap | None]]) -> dict[Node, Overlap]:
         """The blocks that the last layer's output may overlap, given every read of the layers and what it allows."""
         result = self.nodes[layers[-1]]
         output = self.block(result)
@@ -119,8 +119,12 @@ class Timeline:
                 allowed[block] = None
         return {block: overlap for block, overlap in allowed.items() if overlap}
 
-    def ram(self, layers: range, trails: Mapping[Node, Overlap], scratch: int, windows: Mapping[Node, int]) -> int:
+    def ram(
+        self, layers: range, in_place: Mapping[Node, Overlap], scratch: int, line_buffers: Mapping[Node, int]
+    ) -> int:
         output = self.block(self.nodes[layers[-1]])
-        shared = [min(self.size(block), self.size(output) - trail.lead) for block, trail in trails.items() if output]
-        unseen = sum(self.size(block) - self.align(size) for block, size in windows.items())
+        shared = [
+            min(self.size(block), self.size(output) - overlap.lead) for block, overlap in in_place.items() if output
+        ]
+        unseen = sum(self.size(block) - self.align(size) for block, size in line_buffers.items())
         return self.alive(layers) - max([0, *shared]) - unseen + self.align(scratch)

@@ -25,7 +25,7 @@ class Buffer:
 
 
 @dataclass(frozen=True)
-class Trail:
+class InPlace:
     """`output` is born as `input` dies, and the two may overlap."""
 
     output: Buffer
@@ -36,6 +36,6 @@ class Trail:
 @dataclass(frozen=True)
 class Problem:
     buffers: tuple[Buffer, ...]
-    trails: tuple[Trail, ...]
+    in_place: tuple[InPlace, ...]
     alignment: int
     loops: tuple[range, ...] = ()  # times that repeat: a buffer from before them must outlast them, or end before them

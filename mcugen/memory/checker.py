@@ -7,9 +7,9 @@ from mcugen.memory.buffers import Buffer, Problem
 
 def check_plan(problem: Problem, offsets: Mapping[Buffer, int], size: int) -> None:
     """Raises AssertionError, since a bad plan is a fault in mcugen and must never become C."""
-    allowed = {(trail.output, trail.input): trail.overlap for trail in problem.trails}
+    allowed = {(pair.output, pair.input): pair.overlap for pair in problem.in_place}
 
-    def trails(output: Buffer, source: Buffer) -> bool:
+    def may_overlap(output: Buffer, source: Buffer) -> bool:
         overlap = allowed.get((output, source))
         distance = offsets[source] - offsets[output]
         is_read_again = any(source.first < loop.start and output.first in loop for loop in problem.loops)
@@ -26,6 +26,6 @@ def check_plan(problem: Problem, offsets: Mapping[Buffer, int], size: int) -> No
         alive = [other for other in alive if other.last >= buffer.first]
         for other in alive:
             apart = end <= offsets[other] or offsets[other] + other.size <= start
-            if not (apart or trails(buffer, other) or trails(other, buffer)):
+            if not (apart or may_overlap(buffer, other) or may_overlap(other, buffer)):
                 raise AssertionError(f"{buffer} at {start} overlaps {other} at {offsets[other]}")
         alive.append(buffer)

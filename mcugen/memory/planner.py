@@ -44,11 +44,11 @@ class _Planner:
         self.buffers = sorted(problem.buffers, key=lambda buffer: (buffer.first, -buffer.last))
         self.sizes = [self.align(buffer.size) for buffer in self.buffers]
         number = {buffer: index for index, buffer in enumerate(self.buffers)}
-        self.trails: dict[int, dict[int, tuple[int, int]]] = defaultdict(dict)
-        for trail in problem.trails:
-            period = math.lcm(trail.overlap.period, self.alignment)
-            lead = -(-trail.overlap.lead // period) * period
-            self.trails[number[trail.output]][number[trail.input]] = lead, period
+        self.in_place: dict[int, dict[int, tuple[int, int]]] = defaultdict(dict)
+        for pair in problem.in_place:
+            period = math.lcm(pair.overlap.period, self.alignment)
+            lead = -(-pair.overlap.lead // period) * period
+            self.in_place[number[pair.output]][number[pair.input]] = lead, period
         self.earlier: list[list[int]] = []  # for each buffer, the older ones that are alive at its birth
         alive: list[int] = []
         for index, buffer in enumerate(self.buffers):
@@ -70,7 +70,7 @@ class _Planner:
             shared = (
                 min(self.sizes[source], self.sizes[output] - lead)
                 for output in alive
-                for source, (lead, _) in self.trails[output].items()
+                for source, (lead, _) in self.in_place[output].items()
                 if source in earlier
             )
             bound = max(bound, sum(self.sizes[other] for other in alive) - max([0, *shared]))
@@ -119,19 +119,19 @@ class _Planner:
         return len(offsets), *(offsets[other] for other in self.earlier[len(offsets)])
 
     def _places(self, index: int, offsets: list[int], height: int) -> Iterator[int]:
-        """The free places that touch a wall or another buffer. The top comes first: it leaves room to trail."""
-        size, trails = self.sizes[index], self.trails[index]
-        others = [(offsets[other], self.sizes[other], trails.get(other)) for other in self.earlier[index]]
+        """The free places that touch a wall or another buffer. The top comes first: outputs start lower."""
+        size, in_place = self.sizes[index], self.in_place[index]
+        others = [(offsets[other], self.sizes[other], in_place.get(other)) for other in self.earlier[index]]
         places: set[int] = set()
-        for start, length, trail in others:
+        for start, length, pair in others:
             places.update((start + length, start - size))
-            if trail:
-                places.update((start - trail[0], start % trail[1]))
+            if pair:
+                places.update((start - pair[0], start % pair[1]))
         for place in (height - size, 0, *sorted(places - {height - size, 0}, reverse=True)):
             if 0 <= place <= height - size and all(
                 place + size <= start
                 or start + length <= place
-                or (trail and start - place >= trail[0] and (start - place) % trail[1] == 0)
-                for start, length, trail in others
+                or (pair and start - place >= pair[0] and (start - place) % pair[1] == 0)
+                for start, length, pair in others
             ):
                 yield place

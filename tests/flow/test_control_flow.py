@@ -15,7 +15,7 @@ from mcugen.api.check import Checked, NotChecked, check_build
 from mcugen.api.verification import verify
 from mcugen.errors import MismatchError
 from mcugen.frontend import limits
-from mcugen.memory import Buffer, Overlap, Problem, Trail, check_plan
+from mcugen.memory import Buffer, InPlace, Overlap, Problem, check_plan
 
 
 def checked(model, **options):
@@ -198,10 +198,10 @@ def test_the_check_sees_a_wrong_number_of_turns(wrong, message):
 
 def test_the_plan_checker_knows_loops():
     outer, inner = Buffer("outer", 8, 0, 2), Buffer("inner", 8, 2, 2)
-    trail = (Trail(inner, outer, Overlap(0)),)
-    check_plan(Problem((outer, inner), trail, 4), {outer: 0, inner: 0}, 8)
+    pair = (InPlace(inner, outer, Overlap(0)),)
+    check_plan(Problem((outer, inner), pair, 4), {outer: 0, inner: 0}, 8)
     with pytest.raises(AssertionError, match="overlaps"):
-        check_plan(Problem((outer, inner), trail, 4, (range(1, 3),)), {outer: 0, inner: 0}, 8)
+        check_plan(Problem((outer, inner), pair, 4, (range(1, 3),)), {outer: 0, inner: 0}, 8)
     with pytest.raises(AssertionError, match="dies inside a loop"):
         check_plan(Problem((outer,), (), 4, (range(1, 4),)), {outer: 0}, 8)
 

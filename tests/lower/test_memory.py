@@ -2,20 +2,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcugen.memory import Buffer, Overlap, Problem, Trail, check_plan, plan_memory
+from mcugen.memory import Buffer, InPlace, Overlap, Problem, check_plan, plan_memory
 
 
 @st.composite
 def problems(draw):
     spans = draw(st.lists(st.tuples(st.integers(1, 500), st.integers(0, 8), st.integers(0, 3)), max_size=14))
     buffers = [Buffer(str(i), size, first, first + length) for i, (size, first, length) in enumerate(spans)]
-    trails = [
-        Trail(output, source, Overlap(draw(st.integers(0, 300)), draw(st.sampled_from([1, 1, 6, 16]))))
+    in_place = [
+        InPlace(output, source, Overlap(draw(st.integers(0, 300)), draw(st.sampled_from([1, 1, 6, 16]))))
         for output in buffers
         for source in buffers
         if source.first < source.last == output.first and draw(st.booleans())
     ]
-    return Problem(tuple(buffers), tuple(trails), draw(st.sampled_from([4, 8])))
+    return Problem(tuple(buffers), tuple(in_place), draw(st.sampled_from([4, 8])))
 
 
 @given(problems())
@@ -29,8 +29,8 @@ def test_the_checker_accepts_every_plan(problem):
 def test_a_chain_that_grows_and_shrinks_reaches_its_lower_bound():
     sizes, leads = [600, 400, 400, 800, 200], [8, 40, 400, 0]
     buffers = [Buffer(str(time), size, time - 1, time) for time, size in enumerate(sizes)]
-    trails = [Trail(buffers[time + 1], buffers[time], Overlap(lead)) for time, lead in enumerate(leads)]
-    assert plan_memory(Problem(tuple(buffers), tuple(trails), 4)).size == 800
+    in_place = [InPlace(buffers[time + 1], buffers[time], Overlap(lead)) for time, lead in enumerate(leads)]
+    assert plan_memory(Problem(tuple(buffers), tuple(in_place), 4)).size == 800
 
 
 SOURCE, OUTPUT = Buffer("source", 100, 0, 1), Buffer("output", 100, 1, 2)
@@ -48,6 +48,6 @@ SOURCE, OUTPUT = Buffer("source", 100, 0, 1), Buffer("output", 100, 1, 2)
     ],
 )
 def test_the_checker_rejects_a_bad_plan(overlap, source_at, output_at):
-    problem = Problem((SOURCE, OUTPUT), (Trail(OUTPUT, SOURCE, overlap),) if overlap else (), 4)
+    problem = Problem((SOURCE, OUTPUT), (InPlace(OUTPUT, SOURCE, overlap),) if overlap else (), 4)
     with pytest.raises(AssertionError):
         check_plan(problem, {SOURCE: source_at, OUTPUT: output_at}, 256)

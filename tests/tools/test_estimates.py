@@ -69,7 +69,7 @@ def test_the_layers_of_a_stream_share_all_of_its_cycles(monkeypatch):
     plans, place = {}, Placement.program
 
     def remember(self, *arguments):
-        plans[program := place(self, *arguments)] = self.units
+        plans[program := place(self, *arguments)] = self.stages
         return program
 
     monkeypatch.setattr(Placement, "program", remember)

@@ -9,11 +9,11 @@ from mcugen.ops.movement import Reshape
 from mcugen.ops.window import NHWC, reads_image
 
 
-def stand_upright(graph: Graph) -> Graph:
-    return rewrite(graph, _stand)
+def rows_to_columns(graph: Graph) -> Graph:
+    return rewrite(graph, _to_column)
 
 
-def _stand(node: Node, original: Node) -> Node | None:
+def _to_column(node: Node, original: Node) -> Node | None:
     op = node.op
     if not reads_image(op) or {op.input_layout, op.output_layout} != {NHWC}:
         return None

@@ -28,6 +28,7 @@ __attribute__((noinline)) void glue_step_begins(void) { step_start = board_ticks
 __attribute__((noinline)) void glue_step_ends(int step)
 {
     write_number(board_ticks() - step_start);
+    step = glue_place_of(step);
     write_number(step);
     if (step == NO_STEP) return;
     for (uint32_t i = glue_first_written[step]; i < glue_first_written[step + 1]; i++)

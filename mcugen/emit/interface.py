@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcugen.codegen.spelling import c_type
+from mcugen.emit.numbering import step_count
 from mcugen.ir import Port, TensorType
 from mcugen.ir.control import MOST_TURNS, is_open_ended
 from mcugen.lower import Address, Layer, Program
@@ -82,6 +83,7 @@ def interface(program: Program, name: str) -> dict[str, Any]:
         "program": program,
         "most_turns": any(is_open_ended(flow.op) for flow in program.flows) and MOST_TURNS,
         "user_functions": user_functions(program),
+        "step_count": step_count(program),
         "name": name,
         "NAME": name.upper(),
         "input_ports": ports("input", program.graph.inputs, program.inputs),

@@ -1,11 +1,12 @@
 """The statements that run the steps: a call for a whole layer, a loop over a table for a stream, and control flow."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from mcugen.codegen.spelling import c_type
 from mcugen.emit.layers import Definitions
+from mcugen.emit.numbering import stepped_loops
 from mcugen.lower import Address, Flow, Layer, Program, Space, Step
 from mcugen.lower.flash import stream_table
 
@@ -39,6 +40,7 @@ class Compound:
     flow: Flow[Address]
     regions: tuple[Sequence["Statement | Compound"], ...]
     flag: str | None
+    turn_steps: int = 0  # where each turn's steps have numbers of their own; its statements then count from the turn
 
 
 def statements(program: Program, definitions: Definitions) -> list[Statement | Compound]:
@@ -61,7 +63,24 @@ def statements(program: Program, definitions: Definitions) -> list[Statement | C
                 at = plain[at].calls[-1].layer.index + 1
         return found
 
-    return nested(range(len(program.layers)))
+    numbered: list[Statement | Compound] = []
+    loops, repeats = stepped_loops(program), 0
+    for statement in nested(range(len(program.layers))):
+        if isinstance(statement, Compound) and (loop := loops.get(statement.flow)):
+            body = [_renumbered(inner, -loop.steps.start) for inner in statement.regions[0]]
+            steps = range(loop.steps.start + repeats, loop.steps.stop + (repeats := repeats + loop.repeats))
+            numbered.append(replace(statement, steps=steps, regions=(body,), turn_steps=len(loop.steps)))
+        else:
+            numbered.append(_renumbered(statement, repeats))
+    return numbered
+
+
+def _renumbered(statement: Statement | Compound, distance: int) -> Statement | Compound:
+    steps = range(statement.steps.start + distance, statement.steps.stop + distance)
+    if isinstance(statement, Statement):
+        return replace(statement, steps=steps)
+    regions = tuple([_renumbered(inner, distance) for inner in region] for region in statement.regions)
+    return replace(statement, steps=steps, regions=regions)
 
 
 def _plain_statements(writer: "_CallWriter") -> Iterator[Statement]:

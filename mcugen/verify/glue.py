@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path, PurePosixPath
 
 from mcugen.emit.interface import user_functions
+from mcugen.emit.numbering import stepped_loops
 from mcugen.emit.templates import render
 from mcugen.errors import UsageError
 from mcugen.lower import Program, Space, Step
@@ -102,6 +103,7 @@ def glue_sources(program: Program, name: str, files: Mapping[str, str], stepped:
         memory=memory,
         inputs=inputs,
         ports=[*(f"input{index}" for index in range(inputs)), *(f"output{index}" for index in range(outputs))],
+        loops=list(stepped_loops(program).values()),
         written=[span for spans in written for span in spans],
         first_written=[0, *accumulate(map(len, written))],
     )

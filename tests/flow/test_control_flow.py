@@ -186,12 +186,62 @@ def test_hooks_run_in_every_turn_and_one_step_runs_the_loop(tmp_path):
     assert run_c(tmp_path, main) == f"-1 {once} -0.75 {once + 3 * each} 1"
 
 
-@pytest.mark.parametrize(("wrong", "message"), [("turn1 < 4", "more often"), ("turn1 < 2", "output 0")])
+def test_fixed_turns_run_step_by_step(tmp_path):
+    b = Builder()
+
+    def turn(_, x):
+        wide = b.conv(b.conv(x, 24), 2)
+        return branch(b, starts_positive(b, x), lambda y: [same(b, b.conv(y, 2), x)], lambda y: [same(b, y, x)], [wide])
+
+    (y,) = repeat(b, 3, turn, [b.input((1, 24, 8, 2))])
+    model = b.finish(b.dense(lstm(b, b.reshape(y, (1, 96, 4)), 4), 2))
+    build = checked(model, name="net", optimize="ram")
+    assert any(layer.stream is not None and layer.region for layer in build._program.layers)
+    build.write(tmp_path)
+    (tmp_path / "mcugen_config.h").write_text(
+        "void seen(uint32_t step);\n#define NET_STEPPING 1\n#define NET_BEFORE_STEP(step, layer) seen(step)\n"
+    )
+    main = """
+        #include <stdio.h>
+        #include <string.h>
+        #include "net.h"
+        static net_arena_t arenas[2];
+        static net_state_t states[2];
+        static uint32_t sums[2], calls, last, stepping;
+        void seen(uint32_t step) { sums[stepping] = sums[stepping] * 31 + step; last = step; calls++; }
+        int main(void)
+        {
+            uint32_t most = 0;
+            for (int i = 0; i < 2; i++) {
+                net_reset(&states[i]);
+                for (int j = 0; j < NET_INPUT0_COUNT; j++) net_input0(&arenas[i])[j] = (int8_t)(j * 37 % 101);
+            }
+            if (net_run(&arenas[0], &states[0])) return 1;
+            stepping = 1;
+            for (uint32_t step = 0; step < NET_STEP_COUNT; step++) {
+                calls = 0;
+                if (net_step(&arenas[1], &states[1], step) || (calls && last < step)) return 1;
+                if (calls > most) most = calls;
+            }
+            printf("%d %d %d %d %d", most < 4, last + 1 == NET_STEP_COUNT, sums[0] == sums[1],
+                   !memcmp(net_output0(&arenas[0]), net_output0(&arenas[1]), NET_OUTPUT0_SIZE),
+                   net_step(&arenas[1], &states[1], NET_STEP_COUNT) == NET_ERROR_INDEX);
+            return 0;
+        }
+    """
+    assert run_c(tmp_path, main) == "1 1 1 1 1"
+
+
+@pytest.mark.parametrize(("wrong", "message"), [("turn2 < 4", "more often"), ("turn2 < 2", "output 0|differ")])
 def test_the_check_sees_a_wrong_number_of_turns(wrong, message):
     b = Builder()
-    model = b.finish(*repeat(b, 3, lambda _, x: [same(b, b.dense(x, 8), x)], [b.input((1, 8))]))
+
+    def inner(_, x):
+        return repeat(b, 3, lambda _, x: [same(b, b.dense(x, 8), x)], [x])
+
+    model = b.finish(*repeat(b, 1, inner, [b.input((1, 8))]))
     build = mcugen.compile(model, target="host", name="net")
-    build.files["net.c"] = build.files["net.c"].replace("turn1 < 3", wrong)
+    build.files["net.c"] = build.files["net.c"].replace("turn2 < 3", wrong)
     with pytest.raises(MismatchError, match=message):
         check_build(build)
 

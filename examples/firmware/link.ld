@@ -1,7 +1,7 @@
 /* QEMU's mps2-an386 board, cut down to the size of a small microcontroller. */
 MEMORY {
     FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 128K
-    RAM (rw) : ORIGIN = 0x20000000, LENGTH = 16K
+    RAM (rw) : ORIGIN = 0x20000000, LENGTH = 64K
 }
 ENTRY(on_reset)
 

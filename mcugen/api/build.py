@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from mcugen.api.folder import write_project
+from mcugen.api.image import Image
 from mcugen.emit import Project
 from mcugen.frontend import Imported
+from mcugen.image import link_image
 from mcugen.ir import Array, Evaluator, Graph
 from mcugen.lower import Program
 from mcugen.verify import HostRunner, QemuRunner
@@ -32,6 +34,7 @@ class Build:
         selftest: bool = False,
         library: bool = False,
         custom_sources: Mapping[str, str] | None = None,
+        max_flash: int | None = None,
     ) -> None:
         self.name = name
         self.manifest: dict[str, Any] = json.loads(files[f"{name}.json"])
@@ -39,6 +42,7 @@ class Build:
         self._imported = imported
         self._program = program
         self._custom_sources = custom_sources or {}
+        self._max_flash = max_flash
         self._project = Project(name, selftest, library)
         self.files = self._project.files(program, files, _known_answers(program.graph) if selftest else ())
 
@@ -55,6 +59,11 @@ class Build:
 
     def on_qemu(self, *, cflags: Sequence[str] = (), timeout: float = 120) -> QemuRunner:
         return QemuRunner(self._program, self.name, self._runnable_files, cflags, timeout)
+
+    def image(self, *, cflags: Sequence[str] = ()) -> Image:
+        """Link the model into one file that firmware loads at run time. This needs the Arm compiler."""
+        model = self._program, self.name, self.files
+        return Image(*model, link_image(*model, cflags, self._max_flash), cflags)
 
 
 def _known_answers(graph: Graph) -> list[list[Array]]:

@@ -103,6 +103,7 @@ def compile(
         selftest=selftest,
         library=library,
         custom_sources=sources,
+        max_flash=goal.max_flash,
     )
 
 

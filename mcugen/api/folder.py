@@ -21,10 +21,19 @@ _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP
 
 
 def write_project(project: Project, files: Mapping[str, str], folder: Path) -> None:
-    """Replace the earlier build of the same name. Builds into one folder take turns, so the last wins whole."""
+    """Replace the earlier build of the same name."""
+    signers = {file: file if file == Project.SHARED else project.name for file in project.possible_paths}
+    write_files(signers, {file: text.encode() for file, text in files.items()}, folder)
+
+
+def write_files(signers: Mapping[str, str], files: Mapping[str, bytes], folder: Path) -> None:
+    """`signers` has each path to write or remove, and the name in the signature that makes a file there ours.
+
+    Builds into one folder take turns, so the last wins whole.
+    """
     deadline = time.monotonic() + _WAIT_SECONDS
     try:
-        while not _try_to_write(project, files, folder):
+        while not _try_to_write(signers, files, folder):
             if time.monotonic() > deadline:
                 raise OutputError(
                     f"another build has been writing to {folder} for {_WAIT_SECONDS} s. "
@@ -36,31 +45,31 @@ def write_project(project: Project, files: Mapping[str, str], folder: Path) -> N
         raise OutputError(f"cannot write to {folder}: {cause}. Nothing was changed. Choose another folder.") from None
 
 
-def _try_to_write(project: Project, files: Mapping[str, str], folder: Path) -> bool:
+def _try_to_write(signers: Mapping[str, str], files: Mapping[str, bytes], folder: Path) -> bool:
     with _stop_signals_held(), ExitStack() as undo:
         _make_folder(folder, undo)
         with try_lock(folder) as is_locked:
             if is_locked:
-                _apply(_changes(project, files, folder), folder)
+                _apply(_changes(signers, files, folder), folder)
                 undo.pop_all()
             return is_locked
 
 
-def _changes(project: Project, files: Mapping[str, str], folder: Path) -> dict[Path, bytes | None]:
+def _changes(signers: Mapping[str, str], files: Mapping[str, bytes], folder: Path) -> dict[Path, bytes | None]:
     """The user's files and other models' stay as they are."""
     changes: dict[Path, bytes | None] = {}
-    for file in project.possible_paths:
+    for file, signer in signers.items():
         path, wanted = folder / file, files.get(file)
         exists = os.path.lexists(path)
-        is_ours = exists and _is_signed(path, file if file == Project.SHARED else project.name)
+        is_ours = exists and _is_signed(path, signer)
         if wanted is not None and (is_ours or not exists):
-            changes[path] = wanted.encode()
+            changes[path] = wanted
         elif is_ours:
             changes[path] = None
         elif wanted is not None and file != Project.SHARED:
+            purpose = "" if signer == file else f" for {signer}"
             raise OutputError(
-                f"{path} is in the way: mcugen did not write it for {project.name}. "
-                "Move it, or choose another folder or name."
+                f"{path} is in the way: mcugen did not write it{purpose}. Move it, or choose another folder or name."
             )
     return changes
 

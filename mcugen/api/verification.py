@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from mcugen.api.build import Build
 from mcugen.errors import RunError
+from mcugen.image import ImageRunner
 from mcugen.ir import Array, Evaluator, Graph, Port, all_nodes
 from mcugen.ir.control import is_open_ended
 from mcugen.ops.convert import Dequantize
@@ -48,9 +49,15 @@ def start_runner(build: Build, place: str, cflags: Sequence[str], timeout: float
 
 
 def verify(
-    build: Build, runs: Runs, places: Sequence[str], cflags: Sequence[str], timeout: float, show: ShowStage
+    build: Build,
+    runs: Runs,
+    places: Sequence[str],
+    cflags: Sequence[str],
+    timeout: float,
+    show: ShowStage,
+    image: bytes | None = None,
 ) -> Verification:
-    """`runs` suit the generated code's ports. `timeout` is for one run."""
+    """`runs` suit the generated code's ports. `timeout` is for one run. An `image` runs in place of the linked C."""
     for node, _ in all_nodes(build._imported.graph):
         if isinstance(node.op, Custom):
             raise node.op.cannot_evaluate()
@@ -62,7 +69,10 @@ def verify(
     results = {}
     for place in places:
         show(f"Compiling the C to run {PLACES[place]}")
-        runner = start_runner(build, place, cflags, timeout * len(runs))
+        if image is None:
+            runner = start_runner(build, place, cflags, timeout * len(runs))
+        else:
+            runner = ImageRunner(build._program, build.name, build.files, image, cflags, timeout * len(runs))
         show(f"Running {PLACES[place]}")
         results[place] = runner.run_many(runs)
     show("Running the reference")

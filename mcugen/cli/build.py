@@ -11,24 +11,31 @@ from mcugen.cli.options import build_options, compile_model
 from mcugen.report.summary import print_summary
 from mcugen.report.terminal import progress, warn
 
+TURNED_OFF = NotChecked("turned off by --no-check or MCUGEN_CHECK")
 
-@commands.command()
-@build_options()
-@click.option("-o", "--output", type=click.Path(path_type=Path), help="The folder. Default: generated/NAME.")
-@click.option("--selftest", is_flag=True, help="Add a known-answer test to run on the board.")
-@click.option("--library", is_flag=True, help="Lay the folder out as a library for PlatformIO and Arduino.")
-@click.option(
+folder_option = click.option(
+    "-o", "--output", type=click.Path(path_type=Path), help="The folder. Default: generated/NAME."
+)
+check_option = click.option(
     "--check/--no-check",
     default=True,
     envvar="MCUGEN_CHECK",
     help="Run the C on this computer and compare each layer with the model. Default: on, unless MCUGEN_CHECK=0.",
 )
+
+
+@commands.command()
+@build_options()
+@folder_option
+@click.option("--selftest", is_flag=True, help="Add a known-answer test to run on the board.")
+@click.option("--library", is_flag=True, help="Lay the folder out as a library for PlatformIO and Arduino.")
+@check_option
 def build(output: Path | None, check: bool, **options: Any) -> None:
     """Generate C from a model."""
     with progress("Compiling the model") as show:
         result = compile_model(**options)
         show("Checking the C")
-        verdict = check_build(result) if check else NotChecked("turned off by --no-check or MCUGEN_CHECK")
+        verdict = check_build(result) if check else TURNED_OFF
     folder = output or Path("generated", result.name)
     result.write(folder)
     print_summary(result, folder, verdict)

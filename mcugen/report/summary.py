@@ -20,14 +20,14 @@ def print_summary(
     print_heading(build)
     print_facts(summary_facts(build.manifest))
     if check is not None:
-        print_facts([_check_fact(check)])
+        print_facts([check_fact(check)])
     if folder is not None:
         entries = dict.fromkeys("".join(file.partition("/")[:2]) for file in build.files)
         print_facts([("Files", f"{Path(folder)}: {', '.join(entries)}")])
     print_warnings(build)
 
 
-def _check_fact(check: Checked | NotChecked) -> tuple[str, str]:
+def check_fact(check: Checked | NotChecked) -> tuple[str, str]:
     if isinstance(check, NotChecked):
         return "Not checked", check.reason
     fact = f"on this computer, every layer of the C matches the model in {counted(check.runs, 'run')}"

@@ -19,6 +19,7 @@ from mcugen.cli.group import commands
 
 COMMANDS = [
     "build net.tflite --target host",
+    "image net.tflite --target cortex-m3",
     "inspect net.tflite",
     "inspect net.tflite --json",
     "run net.tflite --input x.npy",

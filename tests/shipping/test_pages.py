@@ -17,7 +17,7 @@ from support.programs import DIGITS, ROOT, delay_line, shell
 import mcugen
 
 C_PAGES = ["docs/c-interface.md", "docs/integration.md"]
-WALKS = ["README.md", *C_PAGES, "docs/exporting.md", "docs/migrating.md", "docs/performance.md"]
+WALKS = ["README.md", *C_PAGES, "docs/images.md", "docs/exporting.md", "docs/migrating.md", "docs/performance.md"]
 ALL_PAGES = ["README.md", "examples/README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
 
 

@@ -41,8 +41,8 @@ def test_hard_scales(any_candidate):
 
 
 def test_winograd_on_odd_and_even_sizes(monkeypatch):
-    def winograd_only(node, target):
-        return [candidate for candidate in propose(node, target) if candidate.kernel == "winograd"]
+    def winograd_only(query):
+        return [candidate for candidate in propose(query) if candidate.kernel == "winograd"]
 
     monkeypatch.setattr(search, "propose", winograd_only)
     b = Builder()
@@ -80,7 +80,7 @@ def test_arithmetic_and_means(any_candidate):
     outputs.append(b.pool(b.input((1, 20, 19, 4)), "AVERAGE", size=(20, 19)))
     any_candidate(b)
     build = check(b.finish(*outputs), "cortex-m4", on=("host", "qemu"))
-    assert {"add by a line", "add smmlar", "mul smmlar", "sum words", "pool words"} <= set(kernels(build))
+    assert {"weighted sum", "add", "mul", "sum by words", "pool by words"} <= set(kernels(build))
 
 
 def test_uint8_weights_that_need_nine_bits(any_candidate):
@@ -109,4 +109,5 @@ def test_prelu():
     b = Builder()
     x = b.input((1, 16, 16, 5))
     outputs = [b.op("PRELU", [x, b.constant((1, 1, 5), 0.004)], b.activation(x.shape, scale)) for scale in (0.02, 0.3)]
-    assert set(kernels(check(b.finish(*outputs), "cortex-m4", on=("host", "qemu")))) == {"prelu smmlar"}
+    build = check(b.finish(*outputs), "cortex-m4", on=("host", "qemu"))
+    assert {(layer.candidate.kernel, layer.candidate.untuned) for layer in build._program.layers} == {("prelu", None)}

@@ -42,8 +42,12 @@ def test_reset_restores_every_type_bit_for_bit(target):
 
 
 def test_a_uniform_state_takes_no_room_in_flash():
-    build = mcugen.compile(delay_line(np.full(4000, 7, np.int8), np.full(4000, 0.5, np.float32)), target="host")
-    assert len(build.files["model.c"]) < 8000
+    def source(count):
+        model = delay_line(np.full(count, 7, np.int8), np.full(count, 0.5, np.float32))
+        return mcugen.compile(model, target="host").files["model.c"]
+
+    assert "MG_DATA" not in source(4000)
+    assert len(source(4000)) - len(source(400)) < 200  # only the numbers grow
 
 
 def test_a_copy_of_the_state_is_a_snapshot_under_the_strictest_aliasing(tmp_path):

@@ -7,6 +7,7 @@ from support.layouts import TO_NCHW, TO_NHWC, Exporter, steps
 
 import mcugen
 from mcugen.ir import Evaluator
+from mcugen.kernels.geometry import Geometry
 
 NCHW = " NCHW>NCHW"
 
@@ -78,7 +79,7 @@ def test_a_data_layout_changes_the_indexing():
     def strides(data):
         build = mcugen.compile(network(), target="host", desired_layouts={"max_pool2d": [data]})
         (pool,) = (layer for layer in build._program.layers if layer.node.op.name == "MaxPool2D")
-        return tuple(pool.candidate.context["g"].input.stride[1:])
+        return tuple(Geometry.of(pool.candidate.query).input.stride[1:])
 
     assert (strides("NHWC"), strides("NCHW")) == ((32, 4, 1), (8, 1, 48))
 

@@ -88,6 +88,13 @@ def pool(b):
     return b.pool(x, pick(b, "MAX", "AVERAGE"), activation=pick(b, NONE, RELU6), **layers.window(b, x, dilated=False))
 
 
+def deep_pools(b):
+    """Of int8, with enough channels to fill a word."""
+    x = image(b, pick(b, 4, 7, 16), "int8")
+    options = {"activation": pick(b, NONE, RELU6), **layers.window(b, x, dilated=False)}
+    return b.pool(x, "MAX", **options), b.pool(x, "AVERAGE", **options)
+
+
 def arithmetic(b):
     shape = any_shape(b, pick(b, 2, 3, 4, 4))
     x = source(b, shape)
@@ -189,7 +196,7 @@ SAMPLES = {
     "convolution": [convolution] * 4 + [square, pointwise],
     "depthwise": [depthwise] * 6,
     "dense": [dense] * 5 + [attention, recurrent],
-    "pool": [pool] * 6 + [reductions] * 2,
+    "pool": [pool] * 6 + [reductions] * 2 + [deep_pools],
     "elementwise": [arithmetic] * 8 + [by_row, functions],
     "float": [convolution, convolution, pointwise, depthwise, depthwise, dense, dense, rectified, attention, recurrent],
     "other": [moves, resizing, island, float_arithmetic],

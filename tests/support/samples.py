@@ -63,12 +63,14 @@ def before_each_step(build, statement):
 
 
 def with_wrong_constants(build, layer):
-    """Reverses the order of each array that one layer reads."""
+    """Reverses the order of each array that one layer reads. The table of a stream holds offsets, so it stays."""
 
     def reverse(match):
         return f"{match[1]}{','.join(reversed(match[2].strip().rstrip(',').split(',')))}}};"
 
-    return with_source(build, lambda c: re.sub(rf"(\blayer{layer}_\w+\[\d+\][^;=]*= \{{)([^}}]*)\}};", reverse, c))
+    return with_source(
+        build, lambda c: re.sub(rf"(\blayer{layer}_(?!stream)\w+\[\d+\][^;=]*= \{{)([^}}]*)\}};", reverse, c)
+    )
 
 
 def plant_wrong_pass(monkeypatch, operator):

@@ -10,6 +10,7 @@ from support.check import STRICT, assert_same, kernels, random_runs, tflm
 from support.samples import before_each_step, classifier, with_source
 
 import mcugen
+from mcugen.codegen.assembly import Assembly
 from mcugen.verify.tools import HOST_CC, Tool, compile_c
 
 GCC, CLANG = "arm-none-eabi-gcc", Tool.find_among(["clang-19", "clang"]) or "clang"
@@ -58,11 +59,15 @@ def network():
     return b.finish(features, logits, b.softmax(logits), wide)
 
 
+def routines(build):
+    return [routine for layer in build._program.layers for routine in layer.function.routines]
+
+
 @cache
 def prepared(target, mode="balanced"):
     """With -DASSEMBLY=1, the C compiles only if every tuned loop is assembly; with 0, only if one is not."""
     build = mcugen.compile(network(), target=target, optimize=mode)
-    guards = {routine.guard for layer in build._program.layers for routine in layer.candidate.routines.values()}
+    guards = {routine.instruction_set.guard for routine in routines(build)}
     assert guards
     check = f"#if defined(ASSEMBLY) && ASSEMBLY != ({' && '.join(sorted(guards))})\n#error wrong twin\n#endif\n"
     with_source(build, lambda source: source + check)
@@ -85,6 +90,14 @@ def test_outputs_are_exact(compiler, flags, mode, target, monkeypatch):
     records = runner._record(runs, clock_period=TICKS_BETWEEN_INTERRUPTS)
     assert_same([record.outputs for record in records], expected, flags)
     assert runner._interrupts > sum(record.cost for record in records) // 300 > 100
+
+
+@pytest.mark.parametrize(
+    ("target", "mode"), [(M3, "speed"), (M4, "speed"), (M4, "balanced"), (M7, "ram"), (M55, "speed")]
+)
+def test_without_unaligned_access_only_the_packing_of_inputs_falls_back_to_c(target, mode):
+    loose = {r.role for r in routines(prepared(target, mode)[0]) if "MG_ASM_UNALIGNED" in Assembly(r).guards}
+    assert loose <= {"pack"}
 
 
 def test_a_smashed_stack_is_reported():

@@ -76,7 +76,7 @@ def test_without_a_model_it_gives_instructions_and_says_why(cli, monkeypatch, ca
     assert shown.status == 0 and cause in shown.out and cause in report["why_no_cycles"]
 
 
-@pytest.mark.parametrize("cflags", [["-DMCUGEN_PORTABLE=1"]])
+@pytest.mark.parametrize("cflags", [[], ["-DMCUGEN_PORTABLE=1"]])
 @pytest.mark.parametrize(
     ("target", "optimize"), [("cortex-m0plus", "balanced"), ("cortex-m4", "speed"), ("cortex-m55", "ram")]
 )

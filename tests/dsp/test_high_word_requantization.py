@@ -3,12 +3,12 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mcugen.kernels.dsp.epilogue import plan_epilogue
-from mcugen.kernels.dsp.one_shift import fit_one_shift
-from mcugen.kernels.sums import sum_range
 
 from mcugen.fixedpoint import ints, wrap32
 from mcugen.ir import INT8, INT16
+from mcugen.kernels.requantize.high_word import high_word
+from mcugen.kernels.requantize.interface import Sums
+from mcugen.kernels.requantize.one_shift import with_one_shift
 from mcugen.ops.filters import Filters
 from mcugen.ops.rescale import Rescale
 
@@ -23,13 +23,13 @@ def random_filters(seed, zero_point, low, high, shortest_shift):
     return Filters(weights, rng.integers(-9000, 9000, CHANNELS) << max(shortest_shift - 11, 0), 5, rescale)
 
 
-def simulate(epilogue, channel, products):
-    """What the instructions of `Form.emit` compute, with 32-bit registers."""
-    form, scale = epilogue.form, epilogue.scales[channel]
-    total = wrap32((products << epilogue.gains[channel]) + epilogue.starts[channel] << (form.gain == 0))
+def simulate(plan, channel, products):
+    """What the instructions of `HighWord.emit` compute, with 32-bit registers."""
+    form, scale = plan.requantizer, plan.table[channel]
+    total = wrap32((products << plan.gains[channel]) + plan.starts[channel] << (form.gain == 0))
     sign_term = {0: 0, 1: 1, 2: scale[-1] >> 16}[form.sign_steps]
-    high_word = (total * scale[0] + (2**31 if form.gain < 2 else 0)) >> 32
-    shifted = wrap32(high_word + scale[1] - sign_term * (total < 0)) >> (form.shift or scale[2] & 0xFF)
+    high = (total * scale[0] + (2**31 if form.gain < 2 else 0)) >> 32
+    shifted = wrap32(high + scale[1] - sign_term * (total < 0)) >> (form.shift or scale[2] & 0xFF)
     return np.clip(shifted + form.late_zero_point + form.floor, form.low, form.high)
 
 
@@ -41,14 +41,15 @@ def simulate(epilogue, channel, products):
 @settings(max_examples=60, derandomize=True, deadline=None)
 def test_every_form_is_exact_at_every_sum(seed, output, shortest_shift):
     filters = random_filters(seed, *output, shortest_shift)
-    plans = [plan_epilogue(filters, *gains) for gains in [(0,), (8,), (1, 8), (2, 6)]]
-    plans.append(fit_one_shift(filters, plans[1]))
+    reach = Sums.of(filters, INT8)
+    plans = [high_word(reach, *gains) for gains in [(0,), (8,), (1, 8), (2, 6)]]
+    plans.append(plans[1] and with_one_shift(reach, plans[1]))
     assert any(plans)
-    for channel, (least, greatest) in enumerate(zip(*sum_range(filters), strict=True)):
+    for channel, (least, greatest) in enumerate(zip(reach.least, reach.greatest, strict=True)):
         sums = np.arange(least, greatest + 1)
         expected = ints(filters.rescale.channels([channel]).apply(sums))
         for plan in filter(None, plans):
-            assert np.array_equal(simulate(plan, channel, sums - filters.folded_bias[channel]), expected), plan.form
+            assert np.array_equal(simulate(plan, channel, sums - reach.bias[channel]), expected), plan.requantizer
 
 
 @given(st.integers(0, 2**32), st.integers(2, 14), st.integers(1, 17), st.sampled_from([-32768, 0]))
@@ -59,14 +60,15 @@ def test_a_wide_rescale_is_exact_in_32_bits(seed, shortest_shift, spread, low):
     rescale = Rescale(rng.integers(2**30, 2**31, CHANNELS), -shifts, 0, low, 32767, INT16, wide=True)
     weights = rng.integers(-127, 128, (CHANNELS, 90)).astype(np.int8)
     filters = Filters(weights, rng.integers(-(2**15) << shifts, 2**15 << shifts), 0, rescale)
-    plan = plan_epilogue(filters, 0, inputs=INT16)
-    for channel, (least, greatest) in enumerate(zip(*sum_range(filters, INT16), strict=True)):
+    reach = Sums.of(filters, INT16)
+    plan = high_word(reach, 0)
+    for channel, (least, greatest) in enumerate(zip(reach.least, reach.greatest, strict=True)):
         runs = np.array([least, filters.bias[channel], greatest - 9999])[:, None] + np.arange(10_000)
         sums = np.append(runs, rng.integers(least, greatest, 30_000))
         expected = ints(rescale.channels([channel]).apply(sums))
-        assert np.array_equal(simulate(plan, channel, sums - filters.bias[channel]), expected), plan.form
+        assert np.array_equal(simulate(plan, channel, sums - filters.bias[channel]), expected), plan.requantizer
 
 
 def test_an_ordinary_relu_layer_gets_one_shift():
-    filters = random_filters(0, -128, -128, 127, 6)
-    assert fit_one_shift(filters, plan_epilogue(filters, 8)).form.shift
+    reach = Sums.of(random_filters(0, -128, -128, 127, 6), INT8)
+    assert with_one_shift(reach, high_word(reach, 8)).requantizer.shift

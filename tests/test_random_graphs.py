@@ -3,7 +3,7 @@
 import pytest
 from support.random_graphs import STEPS, Trial
 
-SEEDS = range(40)
+SEEDS = range(44)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -21,5 +21,5 @@ def test_the_seeds_cover_every_feature():
     wanted |= {"int4 weights", "uint8 weights", "max_ram", "max_flash", "input_layout", "desired_layouts", "slide"}
     wanted |= {f"{edge} ports, --io {io}" for edge in ("float32", "uint8") for io in ("fold", "integer", "keep")}
     wanted |= {f"{kind} stream" for kind in ("int8", "uint8", "int16", "chosen", "forced", "transposed")}
-    wanted |= {"constant in a stream"}
+    wanted |= {"cut", "constant in a stream"}
     assert wanted - set().union(*(Trial(seed).features for seed in SEEDS)) == set()

@@ -110,7 +110,12 @@ class FilterBank(Op):
 
 
 @dataclass(frozen=True, eq=False)
-class SquareRoot(Elementwise):
+class ChannelStep(Elementwise):
+    """It maps the few channels of a filter bank, in words too wide for any vector unit to gain on."""
+
+
+@dataclass(frozen=True, eq=False)
+class SquareRoot(ChannelStep):
     """The nearest root, shifted right by the second input's low five bits. It never rounds up to 2**16 or 2**32."""
 
     def result_dtype(self, *inputs: DType) -> DType:
@@ -149,7 +154,7 @@ class TrackNoise(Op):
 
 
 @dataclass(frozen=True, eq=False)
-class SubtractNoise(Elementwise):
+class SubtractNoise(ChannelStep):
     """A signal less its noise, which has `left` more bits. At least `least / 2**right` of the signal remains."""
 
     left: int
@@ -166,7 +171,7 @@ class SubtractNoise(Elementwise):
 
 
 @dataclass(frozen=True, eq=False)
-class GainControl(Elementwise):
+class GainControl(ChannelStep):
     """PCAN: a signal times a gain that depends on its noise, then squared where it is weak.
 
     The table has the gains for the noises 0, 1 and 2. Each octave from 2 on then has a parabola in four entries.
@@ -191,7 +196,7 @@ class GainControl(Elementwise):
 
 
 @dataclass(frozen=True, eq=False)
-class Logarithm(Elementwise):
+class Logarithm(ChannelStep):
     """scale * ln(x << left), and 0 below 2."""
 
     left: int

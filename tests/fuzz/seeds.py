@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support.builder import RELU, RELU6, VALID, Builder
 from support.control import branch, get_row, put_row, repeat, starts_positive
-from support.signals import custom
+from support.signals import any_fft, custom
 from support.streaming import assign, call_once, delay_line, lstm, svdf
 from support.weighted import as_float, asymmetric, restore, transpose_conv
 
@@ -127,8 +127,12 @@ def attention(b):
     return [b.op("SUM", [y, b.ints([1])], b.like(y, (1, 3)), "ReducerOptions"), normal, logarithms]
 
 
+def spectrum(b):
+    return [any_fft(b)]
+
+
 _LAYERS = [convolutions, channels_first, recurrent, filter_bank, variables, upsampling, int16, uint8, islands]
-_LAYERS += [slicing, shape_arithmetic, dilation, attention, control_flow, users_operator]
+_LAYERS += [slicing, shape_arithmetic, dilation, attention, control_flow, users_operator, spectrum]
 
 
 @cache

@@ -3,6 +3,7 @@
 import pytest
 from support.builder import RELU, Builder
 from support.programs import shell
+from support.signals import front_end
 from support.streaming import lstm
 
 import mcugen
@@ -29,7 +30,7 @@ void _start(void)
 
 def model():
     b = Builder()
-    outputs = [lstm(b, b.input((1, 3, 8), scale=4 / 127), 5)]
+    outputs = [lstm(b, b.input((1, 3, 8), scale=4 / 127), 5), front_end(b)]
     for dtype, scale in ("int8", 0.05), ("int16", 0.0002):
         x = b.conv(b.input((1, 7, 6, 3), dtype, scale), 12, activation=RELU)
         x = b.pool(b.binary("ADD", x, b.depthwise(b.conv(x, 12))))

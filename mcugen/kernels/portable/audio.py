@@ -1,5 +1,6 @@
 """The audio front end in plain C."""
 
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -9,6 +10,7 @@ from mcugen.codegen.expressions import Expr, Pointer, Value
 from mcugen.codegen.function import Function
 from mcugen.ir import INT16, INT32, INT64, UINT32, UINT64, Array, DType, limits
 from mcugen.kernels.candidate import Candidate
+from mcugen.kernels.drivers.elementwise import element_by_element
 from mcugen.kernels.drivers.fft import Passes, transform
 from mcugen.kernels.portable.arithmetic import element, table_of
 from mcugen.kernels.query import Query
@@ -73,6 +75,12 @@ def _logarithm(op: audio.Logarithm, c: Function, values: list[Value], types: lis
     return e.call("mg_scaled_logarithm", *operands, operations=30, fetched=8)
 
 
+@kernel(audio.ChannelStep, tuned_for=Feature.NONE)
+def channel_step(op: audio.ChannelStep, query: Query) -> Iterator[Candidate]:
+    name, types = re.sub("(?<=.)(?=[A-Z])", " ", op.name).lower(), [x.dtype for x in query.inputs]
+    return element_by_element(name, query, lambda c, values: element(op, c, values, types))
+
+
 def store_headroom(c: Function, count: int, magnitudes: Expr, start: int = 0) -> None:
     """`magnitudes` is a variable with the OR of those before `start`."""
     for indices in c.batches("i", count - start, 4):
@@ -110,8 +118,8 @@ def energies(
 def energy(op: audio.Energy, query: Query) -> Iterator[Candidate]:
     def squares(c: Function, spectrum: Pointer, output: Pointer, count: int) -> None:
         with c.loop("i", count) as i:
-            re, im = c.let("re", spectrum[2 * i]), c.let("im", spectrum[2 * i + 1])
-            c.assign(output[i], e.word(re * re) + e.word(im * im))
+            x, y = c.let("re", spectrum[2 * i]), c.let("im", spectrum[2 * i + 1])
+            c.assign(output[i], e.word(x * x) + e.word(y * y))
 
     yield energies("energy", op, query, squares)
 

@@ -22,7 +22,7 @@ from mcugen.targets import Feature
 
 _PASSING = 0.1  # the share of boxes that pass, for the estimate of cycles
 _DECODE_CYCLES = 2500  # for one axis, with doubles in software
-_DECODE_OPERATIONS = 520  # of code, with the compiler's own routines for doubles
+_DECODE_OPERATIONS = {True: 1100, False: 2750}  # of code, with libgcc's doubles; by whether there is a long multiply
 
 
 class _Suppression:
@@ -99,13 +99,14 @@ class _Suppression:
         return entry
 
     def _decode(self, row: Value) -> None:
+        operations = _DECODE_OPERATIONS[self.c.target.has_long_multiply]
         for axis in 0, 1:
             codes = (
                 e.code(f"(double){{}} / {self.op.divisors[part]!r}", self._real(0, row * self.code_size + part))
                 for part in (axis, axis + 2)
             )
             anchor = (self._real(2, 4 * row + part) for part in (axis, axis + 2))
-            work = {"operations": _DECODE_OPERATIONS / 2, "cycles": _DECODE_CYCLES}
+            work = {"operations": operations / 2, "cycles": _DECODE_CYCLES}
             self.c.do(e.call("mg_decode_edges", (self.box + axis).address, *codes, *anchor, **work))
 
     def _is_clear(self, label: Value | None) -> Expr:

@@ -14,6 +14,7 @@ from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize.linear_sum import find_linear_sum
 from mcugen.kernels.requantize.plain import clamp
 from mcugen.ops.arithmetic import Prelu, SquaredDifference
+from mcugen.ops.audio import ChannelStep
 from mcugen.ops.convert import Requantize
 from mcugen.ops.elementwise import EVERY_INT8, Add, Elementwise, FlipSign, Lookup, Mul
 from mcugen.ops.formula import Formula
@@ -32,7 +33,7 @@ def _plain(op: Elementwise, query: Query, unrolls: tuple[int, ...]) -> Iterator[
 
 @kernel(Elementwise)
 def any_function(op: Elementwise, query: Query) -> Iterator[Candidate]:
-    if not isinstance(op, _RESCALING + _TRIVIAL):
+    if not isinstance(op, (*_RESCALING, *_TRIVIAL, ChannelStep)):
         yield from _plain(op, query, (1,))
 
 

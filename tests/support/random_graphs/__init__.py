@@ -3,6 +3,7 @@
 A new operator or pattern adds a function with `@step` to steps.py. A new option adds a line to `trial.random_options`.
 """
 
+import support.random_graphs.applications
 import support.random_graphs.flow
 import support.random_graphs.steps  # noqa: F401 (fills STEPS)
 from support.random_graphs.graph import STEPS, RandomGraph

@@ -54,11 +54,12 @@ class RandomGraph(Exporter):
     `choices` decides the structure and `rng` the numbers, so that a step can be repeated with other constants.
     """
 
-    def __init__(self, seed, style="tangle", dtype="int8", edges=None):
-        """`edges` is the type of the ports, where that is not `dtype`."""
+    def __init__(self, seed, style="tangle", dtype="int8", edges=None, *, for_float=False):
+        """`edges` is the type of the ports, where that is not `dtype`. A graph `for_float` is later made float."""
         super().__init__(seed)
         self.choices = np.random.default_rng([seed, 1])
         self.style, self.dtype, self.edges = style, dtype, edges or dtype
+        self.for_float = for_float
         self.unit = 1 / 256 if dtype == "int16" else 1  # a scale of int8 times this has the same real range
         self.most_elements = 40_000 if style == "tall" else 1500
         self.features = set()  # the steps that it has taken, and what else a test wants to see covered
@@ -75,7 +76,8 @@ class RandomGraph(Exporter):
     @property
     def has_state(self):
         stateful = BuiltinOperator.VAR_HANDLE, BuiltinOperator.UNIDIRECTIONAL_SEQUENCE_LSTM
-        return any(code.builtinCode in stateful for code in self.model.operatorCodes)
+        codes = self.model.operatorCodes
+        return any(code.builtinCode in stateful or "Subtraction" in (code.customCode or "") for code in codes)
 
     def pick(self, *options):
         return options[self.choices.integers(len(options))]

@@ -57,12 +57,14 @@ class Trial:
 
     def __init__(self, seed, target=None, floats=False):
         dtype, edges = _TYPES[0 if floats else np.random.default_rng([seed, 2]).integers(len(_TYPES))]
-        self.graph = RandomGraph(seed, "tall" if seed % 2 else "tangle", dtype, edges)
+        self.graph = RandomGraph(seed, "tall" if seed % 2 else "tangle", dtype, edges, for_float=floats)
         self.floats, self.content = floats, in_float(self.graph.content) if floats else self.graph.content
         self.seed, self.forced = seed, self.graph.chance(0.7 if seed % 2 else 0.3)  # whether streams are forced
         self.options = {"target": target or TARGETS[seed % len(TARGETS)], **random_options(self.graph, self.forced)}
         if seed % 4 == 3 and not self.graph.has_state:
             self.options |= _random_slide(self.graph)
+        if seed % 7 == 5 and not floats:
+            self.options["cut"] = [f"t{x.index}" for x in (self.graph.tensors[-2], self.graph.tensors[1])]
 
     def __str__(self):
         return f"seed {self.seed}{', in float' * self.floats}{', with forced streams' * self.forced}: {self.options}"
@@ -103,7 +105,7 @@ class Trial:
         model_runs = [_as_model(run, ours.inputs, theirs.inputs) for run in runs]
         if sliding := ours.sliding:
             model_runs = whole_windows(model_runs, sliding.length, sliding.axis, theirs.inputs[0].zero)
-        expected = oracle(self.content, model_runs)
+        expected = oracle(build._model, model_runs)  # with only what a cut keeps
         runner = (build.on_qemu if place == "qemu" and build._program.target.board else build.on_host)(cflags=STRICT)
         results = [_as_model(each, ours.outputs, theirs.outputs) for each in runner.run_many(runs)]
         assert_same(results, expected, self, self._tolerance(expected))

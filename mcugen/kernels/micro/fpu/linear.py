@@ -123,7 +123,8 @@ class _Layer:
 
         # A band of rows that are taken as one line may end after any of them.
         is_cut = c.band and line > self.g.output.size.w
-        rest = math.gcd(tile.pixels, self.g.output.size.w) if is_cut else line % tile.pixels
+        _, height, width, _ = self.g.output.size  # in another layout, the driver may take columns for rows
+        rest = math.gcd(tile.pixels, width, 0 if self.g.output.is_nhwc else height) if is_cut else line % tile.pixels
         if call.pixels == tile.pixels or rest in (0, tile.pixels):
             run(tile.pixels, 0)
             return

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
-from mcugen.codegen.instructions import Instruction, Kind
+from mcugen.codegen.instructions import Address, Instruction, Kind
 from mcugen.codegen.pipeline import core_of
 from mcugen.targets import Target
 
@@ -15,14 +16,21 @@ def schedule(instructions: Sequence[Instruction], target: Target, repeats: bool 
     """`repeats` says that they are the whole body of a loop."""
     if not any(each.opcode.beats > 1 for each in instructions):
         return _fill_waits(instructions, target)
+    # Offsets and numbers make no difference, so layers of other shapes share the work.
+    shapes = (each._replace(operands=(), address=each.address and Address(each.address.base)) for each in instructions)
+    return tuple(instructions[index] for index in _best_order(tuple(shapes), target, repeats))
 
-    def cycles(order: Sequence[Instruction]) -> float:
+
+@lru_cache(maxsize=1024)
+def _best_order(instructions: tuple[Instruction, ...], target: Target, repeats: bool) -> Sequence[int]:
+    def cycles(order: Sequence[int]) -> float:
         core = core_of(target)
-        core.run(order[-4:] if repeats else ())
-        return core.run(order)
+        core.run(instructions[index] for index in (order[-4:] if repeats else ()))
+        return core.run(instructions[index] for index in order)
 
     graph = _Dependences(instructions)
-    return tuple(min(instructions, *(graph.order(target, bias) for bias in _BIASES), key=cycles))
+    orders = (graph.order(target, bias) for bias in (_BIASES if repeats else _BIASES[-1:]))
+    return min(range(len(instructions)), *orders, key=cycles)
 
 
 class _Dependences:
@@ -46,7 +54,7 @@ class _Dependences:
             chains = (self.heights[each] + _distance(old, instructions[each]) for each in self.followers[index])
             self.heights[index] = max(chains, default=0)
 
-    def order(self, target: Target, bias: int) -> list[Instruction]:
+    def order(self, target: Target, bias: int) -> list[int]:
         """Of those that wait least, the one with the longest chain goes first. `bias` favours the busiest unit."""
         instructions, core, order = self.instructions, core_of(target), []
         waiting = Counter(index for followers in self.followers for index in followers)
@@ -59,8 +67,8 @@ class _Dependences:
         while ready:
             best = min(ready, key=lambda index: (core.delay(instructions[index]), ranks[index], index))
             ready.remove(best)
-            order.append(instructions[best])
-            core.issue(order[-1])
+            order.append(best)
+            core.issue(instructions[best])
             for index in self.followers[best]:
                 waiting[index] -= 1
                 if not waiting[index]:

@@ -22,6 +22,8 @@ def copy_run(c: Function, to: Pointer, source: Pointer, count: Value, *, aligned
     """It goes front to back, so `to` may overlap `source` from below. `aligned` says that both start on a word."""
     size, per_word = count * to.dtype.itemsize, 4 // to.dtype.itemsize
     if isinstance(size, int) and aligned and per_word and size % 4 == 0 and size <= 4 * MOST_INLINE:
+        if size > 4 and isinstance(to.offset + source.offset, e.Expr):
+            to, source = c.pointer("to", to, writable=True), c.pointer("source", source)
         for index in range(0, size // to.dtype.itemsize, per_word):
             word = e.call("mg_load32", (source + index).bytes(), operations=1.5)
             c.do(e.call("mg_store32", (to + index).bytes(writable=True), word))

@@ -49,7 +49,7 @@ def depthwise(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
 
     def write(dots: Dots, goes_down: bool, c: Function, slab: Slab) -> None:
         tiles, lines = (slab.rows, width) if goes_down else (width, slab.rows)
-        runs = c.constant("places", word_bytes(np.arange(WORD_LANES) * dots.channel[0]).ravel())
+        runs = c.constant("places", word_bytes(np.arange(WORD_LANES)[::-1] * dots.channel[0]).ravel())
         for (spec, groups), which in zip(dots.parts(filters.count), ("", "last_"), strict=False):
             offsets = np.pad(sources[groups], ((0, 0), (0, WORD_LANES - spec.channels)))
             gathers = spec.channels < WORD_LANES or not np.array_equal(offsets, groups * size)

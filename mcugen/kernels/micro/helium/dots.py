@@ -73,7 +73,7 @@ class Dots:
     sizes: tuple[int, int]  # of an element
     alignment: int  # of each patch, up to 4
     requantizer: Requantizer[Helium]
-    channel: tuple[int, int]  # only a depthwise layer has a patch for each
+    channel: tuple[int, int]  # only a depthwise layer has a patch for each, the last channel's first
     pixel: tuple[int, int]
     line: tuple[int, int] | None  # without lines, tiles are the groups of one pixel
     shared: tuple[tuple[str, int], ...] = ()  # up to three operands that all channels have in common
@@ -245,7 +245,8 @@ class _Writer:
         spec, dot = self.spec, helium.dot(VECTOR_BYTES // self.spec.steps[step].lanes)
         for channel in spec.order:
             if spec.channel[0] or not channel:
-                loads = (self._inputs(step, channel * spec.channel[0] + n * spec.pixel[0]) for n in range(spec.pixels))
+                start = (WORD_LANES - 1 - channel) * spec.channel[0]  # so the last load can advance the pointer
+                loads = (self._inputs(step, start + pixel * spec.pixel[0]) for pixel in range(spec.pixels))
                 inputs = list(map(self._fetch, loads, self.inputs))
             weights = self._fetch(self._weights(step, channel))
             for totals, vector in zip(sums, inputs, strict=True):

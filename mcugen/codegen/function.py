@@ -20,7 +20,7 @@ _FRAME = Cost(cycles=16, size=12)
 _LOOP_OPERATIONS = 3
 _LOOP_SETUP_BYTES = 10
 _LONG_MULTIPLY_OPERATIONS = {True: 2, False: 20}  # by whether the core has one
-_FLOAT_CYCLES = {True: 2, False: 45}  # by whether it has an FPU
+_FLOAT_CYCLES = {True: 1, False: 45}  # by whether it has an FPU
 
 
 class Statement(NamedTuple):

@@ -69,7 +69,7 @@ _SIMPLE = ("add", "sub", "mul", "neg")
 
 def formula(function: str, dtype: DType, *operands: Value) -> Value:
     """The operands may be read more than once."""
-    operations = 1 if function in _SIMPLE else 4 if function in _ANY_TYPE else 12
+    operations = 1 if function in _SIMPLE else 4 if function in (*_ANY_TYPE, "abs", "prelu") else 12
     if dtype == FLOAT32:
         shared = _LIBRARY_OPERATIONS * 4 * (function in INEXACT_FUNCTIONS)
         return e.code(

@@ -26,6 +26,7 @@ from mcugen.targets import Feature
 
 _MOST_PIXELS = {Fpu: (1, 4, 6, 8), HeliumFloat: (1, 2, 4)}  # of a tile
 _MOST_SUMS_OF_A_PIXEL = {Fpu: 16, HeliumFloat: 4}  # registers
+_UNROLLED_PRODUCTS = (24, 80)  # the longer loop may push the rest of its routine out of an instruction cache
 _LARGEST_MULTIPLIER = 3  # with more filters for each input channel, a depthwise layer is multiplied group by group
 
 
@@ -92,15 +93,18 @@ class _Layer:
             filters.low,
             filters.high,
         )
-        if not tile.width or len(tile.bases) > MOST_POINTERS - (lanes > 1 and tile.is_listed):
+        tiles = dict.fromkeys(map(tile.unrolled, _UNROLLED_PRODUCTS if tile.width else ()))
+        fitting = [each for each in tiles if len(each.bases) <= MOST_POINTERS - (lanes > 1 and tile.is_listed)]
+        if not fitting:
             return
         matrix = filters.weights[..., filters.channel_order].reshape(product.groups, channels, -1)
         weights = np.stack(
             [pack(tile, *group) for group in zip(matrix, filters.bias.reshape(-1, channels), strict=True)]
         )
         name = f"{'helium float' if lanes > 1 else 'fpu'}{' depthwise' * bool(self.multiplier)}"
-        call = partial(self._call, tile, product.line, steps, start // 4)
-        yield Microkernel(f"{name} {tile.pixels}x{min(tile.width, channels)}", weights, call)
+        for each in fitting:
+            call = partial(self._call, each, product.line, steps, start // 4)
+            yield Microkernel(f"{name} {tile.pixels}x{min(tile.width, channels)}", weights, call)
 
     def _width(self, pixels: int, channels: int) -> int:
         """The channels of a block, or 0 if none fits. Blocks of one size need less code."""

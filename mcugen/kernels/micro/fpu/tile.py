@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -18,7 +18,6 @@ from mcugen.targets import Target
 
 PRODUCTS = 2  # registers; a product is added one instruction late, when it is ready
 MOST_POINTERS = 4  # into the input
-_MOST_UNROLLED_SUMS = 40
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,13 @@ class Tile:
     channel_step: int
     low: float
     high: float
+    unroll: int = 1  # terms in one trip of the innermost loop
 
-    @cached_property
-    def unroll(self) -> int:
+    def unrolled(self, products: int) -> "Tile":
+        """With about so many multiplies in its innermost loop."""
         sums, (length, (stride,)) = self.pixels * self.registers(self.width), self.terms[-1]
-        most = min(_MOST_UNROLLED_SUMS // (sums + 2 * self.builder.LANES), self.builder.REACH // 4 // max(stride, 1))
-        return 1 if self.is_listed or self.skips_zeros else largest_divisor(length, max(most, 1))
+        most = min(products // (sums + 2 * self.builder.LANES), self.builder.REACH // 4 // max(stride, 1))
+        return replace(self, unroll=1 if self.is_listed or self.skips_zeros else largest_divisor(length, max(most, 1)))
 
     def registers(self, channels: int) -> int:
         return math.ceil(channels / self.builder.LANES)

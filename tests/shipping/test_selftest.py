@@ -6,7 +6,9 @@ import shutil
 import numpy as np
 import pytest
 from support.builder import Builder
+from support.floats import in_float
 from support.programs import DIGITS, ROOT, WARNINGS, calls_libm, delay_line, run_c, shell
+from support.streaming import lstm
 
 import mcugen
 
@@ -29,6 +31,16 @@ def two_outputs():
     b = Builder()
     x = b.input((1, 16))
     return b.finish(b.dense(x, 8), b.dequantize(b.dense(x, 5)))
+
+
+def test_a_float_model_without_libm_must_be_exact(tmp_path):
+    b = Builder()
+    model = in_float(b.finish(b.dense(lstm(b, b.input((1, 3, 5), scale=4 / 127), 6), 4)))
+    build = mcugen.compile(model, target="cortex-m4", name="net", selftest=True)
+    build.write(tmp_path)
+    assert run_c(tmp_path, MAIN) == "0 0"
+    (tmp_path / "net.c").write_text(build.files["net.c"].replace("1.0f / 120", "1.0f / 121"))
+    assert run_c(tmp_path, MAIN) == "-1 0"
 
 
 def test_wrong_weights_fail_whichever_output_they_reach(tmp_path):

@@ -28,7 +28,7 @@ class Target:
     board: Board | None = None
     has_long_multiply: bool = True  # without one, every rescale takes several times the code
     may_have_fpu: bool = True
-    registers: int = 14  # that a C compiler can allocate
+    registers: int = 14  # that a C compiler has for an inner loop
     parts: tuple[str, ...] = ("tcm",)  # that --part may name; the first is the default
     chosen_part: str | None = None
 
@@ -71,7 +71,7 @@ TARGETS = {
         Target("cortex-m85", _DSP | Feature.HELIUM, "Helium", M55, an547("compiled for and run on a Cortex-M55")),
         Target("generic", Feature.TUNED_C, "tuned C for any 32-bit core", SCALAR, virt("runs on an RV32IMC core")),
         Target(
-            "rv32imc", Feature.TUNED_C, "tuned C for RISC-V", SCALAR, virt(_UNTRAPPED), may_have_fpu=False, registers=28
+            "rv32imc", Feature.TUNED_C, "tuned C for RISC-V", SCALAR, virt(_UNTRAPPED), may_have_fpu=False, registers=26
         ),
     )
 }

@@ -16,7 +16,7 @@
 #endif
 
 //: MG_INLINE
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #define MG_INLINE static inline __attribute__((always_inline, unused))
 #else
 #define MG_INLINE static inline

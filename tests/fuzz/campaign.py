@@ -22,7 +22,7 @@ from mcugen.ir import FLOAT32, Evaluator, all_nodes
 from mcugen.ir.control import is_open_ended
 from mcugen.verify.stand_ins import stand_in, stand_in_files
 
-TARGETS = ["host", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55"]
+TARGETS = ["host", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55", "generic", "rv32imc"]
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 CPU_SECONDS = 30
 MOST_WORK = 3_000_000  # MACs and elements; a valid mutant beyond this is compiled and not run

@@ -27,12 +27,13 @@ CLANG = "clang-19 --target=arm-none-eabi -ffreestanding"
         ("cortex-m55", "-mcpu=cortex-m55 -mfloat-abi=soft", True),
         ("host", "-mcpu=cortex-m4", True),
         ("host", "-mcpu=cortex-a7", False),
+        ("generic", "-mcpu=cortex-m4", False),
     ],
 )
 def test_losing_the_assembly_is_said_and_is_no_error(tmp_path, compiler, target, flags, is_slow):
     mcugen.compile(classifier(), target=target, name="net").write(tmp_path)
     said = shell(f"{compiler} -std=c99 {WARNINGS} {flags} -fsyntax-only net.c", tmp_path)
-    assert "slower plain C" in said if is_slow else said == ""
+    assert "slower plain C" in said and "--target generic" in said if is_slow else said == ""
 
 
 @pytest.mark.parametrize("target", ["host", "cortex-m4"])

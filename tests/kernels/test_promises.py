@@ -16,7 +16,7 @@ from mcugen.targets import TARGETS
 
 FIRST, LAST = map(int, os.environ.get("MCUGEN_TEST_SEEDS", "0-1").split("-"))
 SEEDS = range(FIRST, LAST + 1)
-ONE_OF_EACH = list({target.features: target for target in reversed(TARGETS.values())}.values())
+ONE_OF_EACH = list({(target.features, target.registers): target for target in reversed(TARGETS.values())}.values())
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -38,7 +38,7 @@ def model():
     return b.finish(*outputs)
 
 
-@pytest.mark.parametrize("target", ["host", "cortex-m0plus", "cortex-m4", "cortex-m55"])
+@pytest.mark.parametrize("target", ["host", "cortex-m0plus", "cortex-m4", "cortex-m55", "generic"])
 def test_the_selftest_passes(target, tmp_path):
     mcugen.compile(model(), target=target, name="net", selftest=True).write(tmp_path)
     (tmp_path / "main.c").write_text(MAIN)

@@ -17,7 +17,7 @@ from support.random_graphs.graph import RandomGraph
 from support.random_graphs.plans import forced_streams
 from support.windows import whole_windows
 
-TARGETS = ("cortex-m4", "cortex-m55", "cortex-m0plus", "cortex-m3", "host")
+TARGETS = ("cortex-m4", "cortex-m55", "cortex-m0plus", "cortex-m3", "host", "rv32imc", "generic")
 LAYOUTS = (
     {"conv2d": ["NCHW", "default"]},
     {"conv2d": ["NCHW", "OIHW"]},

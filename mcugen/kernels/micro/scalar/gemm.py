@@ -77,8 +77,8 @@ def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
         return [1] if not tiles or -pixels % tiles[-1] * _MOST_WASTE > pixels or pixels < tiles[-1] else []
 
     def narrow_blocks(pixels: int) -> list[int]:
-        line = g.output.size.w if g.is_padded else pixels
-        return [even_block(line, min(longest_run, _LONGEST_RUN), narrow)] if line >= narrow else []
+        line, most = (g.output.size.w, min(longest_run, _LONGEST_RUN)) if g.is_padded else (pixels, _LONGEST_RUN)
+        return [even_block(line, most, narrow)] if line >= narrow else []
 
     narrow = narrow_pixels(g.output.size.c // op.groups, query.target.registers)
     if narrow > 1 and chain is TRIPLE and chain.holds(filters.matrix, INT8):
@@ -88,6 +88,13 @@ def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     yield from gemm(
         query, g, filters, op.groups, row_blocks, partial(row_microkernels, scaling, query.target.registers)
     )
+
+
+def _best_unroll(terms: int) -> int:
+    """The code holds four terms. A short sum does some of them before its loop, which saves clearing it."""
+    if terms % (_UNROLL - 1) == 1 and terms <= 2 * _SHALLOW:
+        return _UNROLL - 1
+    return _UNROLL // 2 if terms <= _SHALLOW else _UNROLL
 
 
 def _joins_rows(tile: int, line: int, pixels: int, channels: int) -> bool:
@@ -143,7 +150,7 @@ class _Tile:
             if _joins_rows(self.pixels, product.line, product.pixels, product.channels):
                 size = self.pixels * self._copy_stride * product.patches.dtype.itemsize
                 panel, multiply = Panel(size, self._gather), self._multiply_copies
-        for unroll in (2 if length <= _SHALLOW else _UNROLL, 1):
+        for unroll in (_best_unroll(length), 1):
             yield Microkernel(name, weights, partial(multiply, unroll), panel, self.pixels)
 
     # Packing

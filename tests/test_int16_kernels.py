@@ -11,8 +11,8 @@ from support.check import check, kernels
 from support.streaming import svdf
 from support.weighted import restore
 
-RUNNERS = {"host": ("host",), "cortex-m4": ("host", "qemu"), "cortex-m55": ("host", "qemu")}
-TUNED = ["cortex-m4", "cortex-m55"]
+TUNED = ["cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55"]
+RUNNERS = {"host": ("host",)} | dict.fromkeys(TUNED, ("host", "qemu"))
 COUNTS = {layers.convolution: 16, layers.depthwise: 12, layers.dense: 12, layers.pool: 10, layers.mean: 5}
 
 
@@ -94,7 +94,7 @@ def test_an_svdf_of_one_filter_keeps_its_32_bit_sums(target):
     check(b.finish(*outputs), target, on=RUNNERS[target])
 
 
-@pytest.mark.parametrize("target", TUNED)
+@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
 @pytest.mark.parametrize("dtype", ["int8", "int16"])
 def test_elementwise_operators(dtype, target, any_candidate):
     b, steps = Cases(), 9000 if dtype == "int16" else 60

@@ -14,6 +14,7 @@ from mcugen.ir import Array
 from mcugen.kernels.query import Query
 from mcugen.kernels.requantize import Requantization, Requantizer, Sums, word_bytes
 from mcugen.kernels.requantize.long_multiply import long_multiply
+from mcugen.kernels.requantize.short_multiply import short_multiply
 from mcugen.kernels.requantize.staircase import staircase
 from mcugen.targets import Target
 
@@ -65,11 +66,12 @@ class Outputs:
             yield lambda value: self.requantizer.emit(b, value, words.__getitem__)
 
     def store(self, b: Thumb2, value: Register, output: Cursor, offset: int) -> None:
-        b.emit(thumb.STORE_ELEMENT[self.itemsize], value, output.at(offset))
+        b.emit(thumb.STORE_ELEMENT.get(self.itemsize, thumb.STORE_WORD), value, output.at(offset))
 
 
 def ways_out(query: Query, sums: Sums) -> list[Outputs]:
     """The fastest comes first, and the smallest last."""
     target, itemsize = query.target, query.output.dtype.itemsize
-    plans = filter(None, (staircase(sums), long_multiply(sums, by_halves=not target.has_long_multiply)))
+    general = long_multiply(sums, by_halves=not target.has_long_multiply)
+    plans = filter(None, (staircase(sums), general, short_multiply(sums)))
     return [Outputs(target, p.requantizer, itemsize, 0 if p.is_uniform else 4 * len(p.table[0]), p) for p in plans]

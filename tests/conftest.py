@@ -11,9 +11,16 @@ os.environ["MCUGEN_CHECK"] = "0"  # most tests build for other reasons, and judg
 
 @pytest.fixture
 def any_candidate(monkeypatch):
-    """Make lowering take a seeded random candidate for each layer, so that the losers are tested too."""
+    """Make lowering take a seeded random candidate for each layer, so that the losers are tested too.
+
+    The portable convolution is taken only where it is alone.
+    """
 
     def use(b):
-        monkeypatch.setattr(search, "propose", lambda query: [pick(b, *propose(query))])
+        def one(query):
+            offers = propose(query)
+            return [pick(b, *([offer for offer in offers if offer.kernel != "direct"] or offers))]
+
+        monkeypatch.setattr(search, "propose", one)
 
     return use

@@ -7,7 +7,7 @@
     {                                                                                                      \
         const bits_t one = (bits_t)1 << FRACTION, sign_bit = one << EXPONENT, infinity = sign_bit - one;   \
         const bits_t sign = (a ^ b) & sign_bit;                                                            \
-        bits_t quotient = 0;                                                                               \
+        bits_t quotient = 1;                                                                               \
         int exponent = (1 << (EXPONENT - 1)) - 1;                                                          \
         a &= ~sign_bit, b &= ~sign_bit;                                                                    \
         if (a > infinity || b > infinity || (a == b && (!a || a == infinity))) return infinity | one >> 1; \
@@ -19,10 +19,16 @@
         a = one | (a & (one - 1)), b = one | (b & (one - 1));                                              \
         if (a < b) a <<= 1, exponent--;                                                                    \
         if (exponent >= (1 << EXPONENT) - 1) return sign | infinity;                                       \
-        /* The result's bits, of which a subnormal has fewer, and one more to round by. */                 \
-        for (int left = FRACTION + 1 + (exponent < 1 ? exponent : 1); left > 0; left--, a <<= 1) {         \
-            quotient <<= 1;                                                                                \
-            if (a >= b) a -= b, quotient++;                                                                \
+        if (exponent < -FRACTION) return sign;                                                             \
+        /* Long division gives the result's bits, of which a subnormal has fewer, and one more. */         \
+        const uint32_t reciprocal = 0x80000000u / ((uint32_t)(b >> (FRACTION - 15)) + 1);                  \
+        a -= b;                                                                                            \
+        for (int left = FRACTION + (exponent < 1 ? exponent : 1); left;) {                                 \
+            const int step = left < EXPONENT ? left : EXPONENT;                                            \
+            a <<= step;                                                                                    \
+            uint32_t digit = (uint32_t)(a >> (FRACTION + EXPONENT - 15)) * reciprocal >> (31 - EXPONENT);  \
+            for (a -= digit * b; a >= b; a -= b) digit++; /* the guess is never too large */               \
+            quotient = (quotient << step) + digit, left -= step;                                           \
         }                                                                                                  \
         quotient = (quotient + (a || quotient & 2)) >> 1;                                                  \
         return sign | (quotient + (exponent < 1 ? 0 : (bits_t)(exponent - 1) << FRACTION));                \

@@ -113,18 +113,34 @@ float tanhf(float x)
     return with_sign_of(x, grown / (grown + 2));
 }
 
+/* The highest power comes first. */
+static inline float polynomial(float x, const float *terms, int count)
+{
+    float sum = terms[0];
+#pragma GCC unroll 16
+    for (int i = 1; i < count; i++) sum = sum * x + terms[i];
+    return sum;
+}
+
+/* Each polynomial is a fit by least squares, at the Chebyshev points of its range. */
 float erfcf(float x)
 {
-    /* erfc(a) * e^(a * a) / t by powers of t - 0.5, highest first: a fit by least squares at Chebyshev points. */
-    static const float terms[] = {0.012925459f,  -0.06819158f, 0.046198446f, 0.09750188f, -0.10293153f,
-                                  -0.17203355f, 0.14574212f,  0.55894333f,  0.68716097f, 0.51079136f};
+    static const float near[] = {-0.0006747194f, 0.005114005f, -0.026834447f, 0.11283373f, -0.37612617f, 1.1283791f};
+    static const float middle[] = {0.0047385185f, -0.014896341f, -0.004620674f, 0.06917283f, -0.06918409f, -0.13836896f,
+        0.4151075f, -0.4151075f, 0.1572992f};
+    static const float far[] = {0.012925459f, -0.06819158f, 0.046198446f, 0.09750188f, -0.10293153f, -0.17203355f,
+        0.14574212f, 0.55894333f, 0.68716097f, 0.51079136f};
     const float a = float_of(magnitude(x)), high = first_12_bits(a);
-    float t, sum = terms[0];
+    float result;
+    if (magnitude(x) < bits_of(0.75f)) return 1 - x * polynomial(x * x, near, 6);
     if (magnitude(x) > bits_of(10.2f)) return magnitude(x) > INFINITE ? x : x < 0 ? 2 : 0;
-    t = 2 / (2 + a);
-    for (unsigned i = 1; i < sizeof terms / sizeof *terms; i++) sum = sum * (t - 0.5f) + terms[i];
-    sum = sum * t * exp_of_sum(-high * high, (high - a) * (high + a));
-    return bits_of(x) & SIGN ? 2 - sum : sum;
+    if (magnitude(x) < bits_of(1.25f)) {
+        result = polynomial(a - 1, middle, 9);
+    } else {
+        const float t = 2 / (2 + a);
+        result = polynomial(t - 0.5f, far, 10) * t * exp_of_sum(-high * high, (high - a) * (high + a));
+    }
+    return bits_of(x) & SIGN ? 2 - result : result;
 }
 
 /* A finite magnitude other than 0 is 2^n * result, with the result between the square roots of 0.5 and 2. */
@@ -199,13 +215,17 @@ static float wave(float x, uint32_t quadrant)
 {
     float r = float_of(magnitude(x)), z;
     if (magnitude(x) >= INFINITE) return NAN;
-    if (magnitude(x) > bits_of(0.7853982f)) {
+    if (magnitude(x) > bits_of(200)) {
         const uint64_t turns = quarter_turns(magnitude(x));
         const uint32_t rounds_up = turns >> 61 & 1;
         const uint64_t rest = rounds_up ? 0 - (turns << 2) : turns << 2;
         quadrant += (uint32_t)(turns >> 62) + rounds_up;
         r = ((float)(uint32_t)(rest >> 32) + (float)(uint32_t)rest * 0x1p-32f) * 0x1.921fb6p-32f;
         if (rounds_up) r = -r;
+    } else if (magnitude(x) > bits_of(0.7853982f)) {
+        const float whole = r * 0.63661975f + 0x1.8p23f, steps = whole - 0x1.8p23f;
+        quadrant += bits_of(whole);
+        r = r - steps * 0x1.921ep+0f - steps * 0x1.b544p-16f - steps * 6.0771006e-11f; /* pi / 2 in three parts */
     }
     z = r * r;
     if (quadrant & 1) r = 1 + z * (-1.f / 2 + z * (1.f / 24 + z * (-1.f / 720 + z * (1.f / 40320 + z * (-1.f / 3628800)))));

@@ -12,6 +12,7 @@ from support.images import ERRORS
 from support.networks import separable
 from support.programs import ROOT
 from support.random_graphs.trial import Trial
+from support.signals import custom
 from support.streaming import lstm
 
 import mcugen
@@ -121,3 +122,11 @@ def test_clang_makes_images_that_suit_firmware_from_gcc(monkeypatch, target):
     build = mcugen.compile(loops_and_branches(), target=target)
     runs = random_runs(build, 2)
     assert_same(build.image().on_qemu().run_many(runs), tflm(loops_and_branches(), runs), "clang")
+
+
+def test_custom_operators_are_refused():
+    b = Builder()
+    x = b.input((1, 4))
+    build = mcugen.compile(b.finish(custom(b, "Mine", [x], b.like(x))), target="cortex-m3", custom="Mine")
+    with pytest.raises(mcugen.UsageError, match="--custom"):
+        build.image()

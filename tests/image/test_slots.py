@@ -93,6 +93,7 @@ def test_what_is_damaged_or_foreign_is_refused_and_never_runs(core):
         ("cortex-m4 -mno-unaligned-access", "cortex-m4", "FEATURES"),
         ("cortex-m4", "cortex-m7", "FEATURES"),
         ("cortex-m7", "cortex-m4", None),
+        ("cortex-m33 -mcpu=cortex-m33+nodsp", "cortex-m3 -mcpu=cortex-m33+nodsp -mfloat-abi=hard -ffixed-r9", None),
         ("cortex-m3", "cortex-m4 -mfloat-abi=soft", "CORE"),
         ("cortex-m33", "cortex-m55", "CORE"),
         ("cortex-m23", "cortex-m0plus", "CORE"),
@@ -106,3 +107,15 @@ def test_the_firmware_must_have_what_the_image_needs(tmp_path, firmware, image, 
     board.open(0, content)
     board.run(0, [] if error else inputs)
     assert board.replies() == status(error) + (status("NOT_OPEN") if error else answer(tflm(model, [inputs])[0]))
+
+
+def test_an_image_for_an_m7_with_single_precision_keeps_to_what_an_m4_has(tmp_path):
+    """The loader cannot tell the two apart, and the M7 alone has instructions that round and select."""
+    b = Builder()
+    x = b.input((16,), "float32")
+    model = b.finish(b.op("MAXIMUM", [b.op("FLOOR", [x], b.like(x)), b.op("ROUND", [x], b.like(x))], b.like(x)))
+    build, image = made(model, "cortex-m7", "-mfpu=fpv5-sp-d16")
+    firmware, (inputs,) = Firmware(tmp_path, "cortex-m4"), random_runs(build, 1)
+    firmware.open(0, image)
+    firmware.run(0, inputs)
+    assert firmware.replies() == status() + answer(tflm(model, [inputs])[0])

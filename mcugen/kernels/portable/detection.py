@@ -22,7 +22,7 @@ from mcugen.targets import Feature
 
 _PASSING = 0.1  # the share of boxes that pass, for the estimate of cycles
 _DECODE_CYCLES = 2500  # for one axis, with doubles in software
-_DECODE_OPERATIONS = {True: 1100, False: 2750}  # of code, with libgcc's doubles; by whether there is a long multiply
+_DECODE_OPERATIONS = {True: 1100, False: 2850}  # of code, with libgcc's doubles; by whether there is a long multiply
 
 
 class _Suppression:

@@ -13,7 +13,7 @@ import numpy as np
 from mcugen.frontend.call import Call
 from mcugen.frontend.joining import join
 from mcugen.ir import INT32, Input, Loop, Node, Op, TensorType, region
-from mcugen.ops.movement import Pad, Slice
+from mcugen.ops.movement import Pad, Reshape, Slice
 from mcugen.ops.rows import ReadRows, WriteRows, with_rows
 
 # From the states and the step's input, which has the axes batch and depth, to the next states. The first is the output.
@@ -26,7 +26,9 @@ _FETCH_STEPS = 2  # reading the weights takes about as long as multiplying them 
 
 def filled(call: Call, kind: TensorType) -> Node:
     """Zeros that take no flash."""
-    return _padded(call.literal(np.zeros((1,) * kind.rank), kind.dtype), kind)
+    word = min(-(-4 // kind.dtype.itemsize), kind.count)  # what follows it is then filled by words
+    flat = _padded(call.literal(np.zeros(word), kind.dtype), TensorType((kind.count,), kind.dtype))
+    return flat.derive(Reshape(kind.shape), flat)
 
 
 def _padded(node: Node, kind: TensorType) -> Node:

@@ -5,14 +5,14 @@ import itertools
 import numpy as np
 import pytest
 from support.builder import Builder
-from support.check import STRICT, check, kernels, litert
-from support.control import branch, compare, get_row, plus, put_row, repeat, starts_positive, while_loop
+from support.check import STRICT, check, kernels, litert, random_runs
+from support.control import branch, compare, get_row, plus, position, put_row, repeat, starts_positive, while_loop
 from support.programs import run_c
 from support.streaming import assign, lstm
 
 import mcugen
 from mcugen.api.check import Checked, NotChecked, check_build
-from mcugen.api.verification import verify
+from mcugen.api.verification import start_runner, verify
 from mcugen.errors import MismatchError
 from mcugen.frontend import limits
 from mcugen.memory import Buffer, InPlace, Overlap, Problem, check_plan
@@ -135,6 +135,31 @@ def test_a_row_out_of_range_is_an_error():
     runner = mcugen.compile(collecting(4, 5), target="host").on_host(cflags=STRICT)
     with pytest.raises(mcugen.RunError, match="ERROR_INDEX"):
         runner.run(np.zeros((4, 1, 12), np.float32))
+
+
+@pytest.mark.parametrize(("count", "shrinks"), [(1, 1), (2, 0)])
+def test_a_strided_slice_at_the_turns_index(count, shrinks):
+    b = Builder()
+    shape = (count, 3)[shrinks:]
+
+    def body(turn, total, x):
+        bounds = position(b, turn, [1]), position(b, plus(b, turn, count), [0]), b.ints([1, 2])
+        rows = b.op(
+            "STRIDED_SLICE", [x, *bounds], b.like(x, shape), "StridedSliceOptions", endMask=2, shrinkAxisMask=shrinks
+        )
+        return [floats(b, "ADD", floats(b, "MUL", total, 0.5), rows), x]
+
+    total, _ = repeat(b, 5, body, [b.input(shape, "float32"), b.input((6, 7), "float32")])
+    checked(b.finish(total), oracle=litert, tolerance=1e-5)
+
+
+def test_verify_and_profile_follow_loops():
+    build = mcugen.compile(collecting(6, 6), target="cortex-m4")
+    runs = random_runs(build, 2)
+    result = verify(build, runs, ["host"], [], 60, lambda stage: None)
+    assert result.mismatches == {"host": None} and "LiteRT" in result.reference.title
+    (record,) = start_runner(build, "qemu", [], 60, stepped=True)._record(runs[:1])
+    assert [each.step.layer.runs for each in record.steps].count(6) == 6 * len(build._program.flows[0].layers)
 
 
 def endless():

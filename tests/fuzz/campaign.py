@@ -64,7 +64,7 @@ class Campaign:
         """Raises for any outcome but a refusal or clean C."""
         try:
             with watched():
-                build = _compile(model, target)
+                build = compile_mutant(model, target)
         except ModelError as error:
             assert all(line.isprintable() for line in str(error).split("\n")), "the message has control characters"
             self.outcomes["refused"] += 1
@@ -84,7 +84,7 @@ class Campaign:
         self.outcomes["ran clean"] += 1
 
 
-def _compile(model, target):
+def compile_mutant(model, target):
     try:
         return mcugen.compile(model, target=target, name="m", io="keep")
     except ModelError as error:

@@ -47,7 +47,7 @@ def mutate_tables(model, rng):
     """The result is a well-formed flatbuffer, so it gets past the reader."""
     tables = schema.ModelT.InitFromPackedBuf(model, 0)
     for _ in range(rng.choice([1, 1, 1, 2, 3])):
-        graph = rng.choice([tables.subgraphs[0], *tables.subgraphs])
+        graph = rng.choice([tables.subgraphs[0], *(each for each in tables.subgraphs if each.operators)])
         rng.choice(_CHANGES)(tables, graph, rng)
     packer = flatbuffers.Builder()
     packer.Finish(tables.Pack(packer), file_identifier=b"TFL3")

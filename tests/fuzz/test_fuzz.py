@@ -4,13 +4,13 @@ import pytest
 
 import mcugen
 from fuzz import campaign
-from fuzz.campaign import Campaign, Hang, case
+from fuzz.campaign import Campaign, Hang, case, compile_mutant
 from fuzz.seeds import seeds
 
 
 def test_every_seed_is_valid():
     for model in seeds().values():
-        assert mcugen.compile(model, target="host").manifest["outputs"]
+        assert compile_mutant(model, "host").manifest["outputs"]
 
 
 def test_mutants_are_refused_or_run_clean():

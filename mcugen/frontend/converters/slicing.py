@@ -7,7 +7,8 @@ from mcugen.frontend.call import ANY_TYPE, Call, converts
 from mcugen.frontend.converters.movement import moved
 from mcugen.frontend.moving_rows import SIZE_DEPENDS_ON_DATA, bounds, read_rows
 from mcugen.frontend.tensors import Blocked
-from mcugen.ir import Node, require
+from mcugen.ir import Node, Shape, require
+from mcugen.ops.counting import Index
 from mcugen.ops.movement import Slice
 
 
@@ -44,12 +45,18 @@ def plain_slice(call: Call) -> Node:
     return pick(call, source, [range(start, end if count == -1 else start + count) for start, count, end in axes])
 
 
-@converts("STRIDED_SLICE", types=ANY_TYPE, options="constant bounds, all masks, negative strides")
+@converts(
+    "STRIDED_SLICE",
+    types=ANY_TYPE,
+    options="all masks, negative strides; a begin that is computed at run time needs a fixed size, and must be in range",
+)
 def strided_slice(call: Call) -> Node:
     source = moved(call)
+    strides = call.integers(3, "strides")
     if any(call.input(index).constant is None for index in (1, 2)):
-        raise Blocked(SIZE_DEPENDS_ON_DATA)
-    begin, end, strides = (call.integers(index, role) for index, role in enumerate(("begin", "end", "strides"), 1))
+        source, begin, end = _narrowed(call, source, strides)
+    else:
+        begin, end = call.integers(1, "begin"), call.integers(2, "end")
     require(len(begin) == len(end) == len(strides) and 0 not in strides, "its begin, end and strides are no slice")
 
     def flagged(mask: str, entry: int) -> bool:
@@ -78,6 +85,25 @@ def strided_slice(call: Call) -> Node:
         else:
             shape.append(1)
     return call.reshape(pick(call, source, positions), tuple(shape))
+
+
+def _narrowed(call: Call, source: Node, strides: Shape) -> tuple[Node, Shape, Shape]:
+    """Takes the rows that begin at a run-time index, as in x[i] or x[i:i + 2]. Gives constant bounds for the rest."""
+    if call.option("EllipsisMask") or call.option("NewAxisMask") or call.option("Offset"):
+        raise Blocked(SIZE_DEPENDS_ON_DATA)
+    begin, end = (bounds(call, index, len(strides)) for index in (1, 2))
+    sizes = [Index(None, 1)] * len(strides)
+    for axis, (start, stop) in enumerate(zip(begin, end, strict=True)):
+        from_start, to_end, shrinks = (
+            call.option(f"{mask}Mask") >> axis & 1 for mask in ("Begin", "End", "ShrinkAxis")
+        )
+        begin[axis] = start = Index(None, 0) if from_start else start
+        if start.base and strides[axis] == 1 and (shrinks or (stop.base is start.base and not to_end)):
+            end[axis] = sizes[axis] = Index(None, 1 if shrinks else stop.offset - start.offset)
+        elif start.base or (stop.base and not to_end and not shrinks):
+            raise Blocked(SIZE_DEPENDS_ON_DATA)
+    source = read_rows(call, source, begin, sizes)
+    return source, tuple(0 if x.base else x.offset for x in begin), tuple(x.offset for x in end)
 
 
 @converts("SPLIT", types=ANY_TYPE, typed_input=1, options="any axis")

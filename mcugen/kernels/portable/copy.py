@@ -11,7 +11,7 @@ from mcugen.codegen.expressions import Pointer, Value
 from mcugen.codegen.function import Function
 from mcugen.ir import INT32, Shape, limits, row_major_strides
 from mcugen.kernels.candidate import Candidate, Rows
-from mcugen.kernels.copying import BARRIER, MOST_INLINE, copy_run
+from mcugen.kernels.copying import BARRIER, MOST_INLINE, copy_run, fill_words
 from mcugen.kernels.drivers.elementwise import band_length, rows_of
 from mcugen.kernels.loops import Nest
 from mcugen.kernels.query import Query
@@ -113,7 +113,10 @@ def pad(op: Pad, query: Query) -> Iterator[Candidate]:
     def fill(c: Function, to: Pointer, count: int) -> None:
         if count > MOST_INLINE and all(other == byte for other in others):
             size = count * dtype.itemsize
-            c.do(e.call("mg_fill_run", to.address, byte, size, operations=4, cycles=20 + size))
+            if size % 4 == 0 and e.divides(4, to.offset * dtype.itemsize):
+                fill_words(c, to, byte, 1, size)
+            else:
+                c.do(e.call("mg_fill_run", to.address, byte, size, operations=4, cycles=20 + size))
             return
         with c.loop("k", count) as k:
             c.assign(to[k], e.literal(op.value, dtype))

@@ -156,7 +156,7 @@ def attention(b):
     batch, rows, depth, columns = pick(b, 1, 2), pick(b, 1, 3, 7), pick(b, 2, 5, 16, 23), pick(b, 1, 4, 7)
     left = source(b, (batch, rows, depth))
     right = source(b, (batch, depth, columns), left.dtype)
-    scale = left.scale * right.scale * np.iinfo(left.dtype).max * np.sqrt(depth)
+    scale = left.scale * right.scale * pick(b, np.iinfo(left.dtype).max * np.sqrt(depth), 3.0, 0.7)
     return b.op(
         "BATCH_MATMUL", [left, right], b.activation((batch, rows, columns), scale, left.dtype), "BatchMatMulOptions"
     )

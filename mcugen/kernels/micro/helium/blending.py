@@ -35,7 +35,7 @@ def matmul(op: MatMul, query: Query) -> Iterator[Candidate]:
         return
     summary = f"A row of {terms.length} values times {columns.length} columns, with four columns in the lanes. "
     b = Helium(query.target, "matmul", summary + "The table has their places on the right, and then in the output.")
-    left, reading, writing = b.pointer("left"), b.pointer("right"), b.pointer("output", Kind.BUFFER)
+    left, reading, writing = b.pointer("row"), b.pointer("columns"), b.pointer("output", Kind.BUFFER)
     table, total, values = b.pointer("table", Kind.CONSTANT), b.vector("total"), b.vector("values")
     reading.offsets = None if columns.strides[1] == 1 else table.load(b.vector("sources"))
     writing.offsets = None if columns.strides[2] == 1 else table.load(b.vector("places"), VECTOR_BYTES)

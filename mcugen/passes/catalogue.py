@@ -15,6 +15,7 @@ from mcugen.passes.islands import FuseFloatIslands
 from mcugen.passes.layout.absorb import AbsorbTransposes
 from mcugen.passes.layout.choose import ChooseLayouts
 from mcugen.passes.layout.copies import FuseCopies
+from mcugen.passes.layout.loops import TransposeInLoops
 from mcugen.passes.layout.pixel_shuffles import FusePixelShuffles
 from mcugen.passes.layout.ports import ConvertPorts
 from mcugen.passes.layout.propagate import EliminateTransposes, PropagateLayouts
@@ -37,6 +38,7 @@ _DEFAULT_ORDER: tuple[Pass, ...] = (
     MergeDuplicates(),
     PropagateLayouts(),
     TrimRegions(),
+    TransposeInLoops(),
     FuseSlices(),
     FoldPadding(),
     PermuteWeights(),

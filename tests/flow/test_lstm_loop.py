@@ -45,3 +45,12 @@ def test_code_and_scratch_do_not_grow_with_the_steps():
     assert all(facts["constant_size"] + facts["code_size_estimate"] < 12_000 for facts in (short, long))
     assert long["arena_size"] < 3 * 5003 + 2000
     assert sum(layer["macs"] for layer in long["layers"]) == pytest.approx(5003 * 64 * 19, rel=0.001)
+
+
+@pytest.mark.parametrize(("steps", "units"), [(40, 8), (23, 8), (16, 8), (7, 5)])
+def test_no_transpose_remains_round_it(steps, units):
+    b = Builder()
+    y = lstm(b, b.transpose(b.input((1, 6, steps)), [0, 2, 1]), units)
+    build = check(b.finish(b.transpose(y, [0, 2, 1])), "cortex-m4")
+    assert build.manifest["transposes"]["survivors"] == []
+    assert isinstance(check_build(build), Checked)

@@ -48,7 +48,7 @@ def plain_slice(call: Call) -> Node:
 @converts(
     "STRIDED_SLICE",
     types=ANY_TYPE,
-    options="all masks, negative strides; a begin that is computed at run time needs a fixed size, and must be in range",
+    options="all masks, negative strides; a run-time begin needs a fixed size, and must be in range",
 )
 def strided_slice(call: Call) -> Node:
     source = moved(call)

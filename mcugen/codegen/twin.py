@@ -59,7 +59,8 @@ def _statements(record: Instruction, live: set[str], mentioned: set[str]) -> lis
     results, address, lines = _names(record, "wxA"), record.address, []
     if address and address.step and address.base.name in live:
         lines.append(f"{address.base.name} {'-' if address.step < 0 else '+'}= {abs(address.step)};")
-    if record.opcode.meaning and (record.stores or results & live):
+    is_idle = record.opcode.meaning == "{0} = {1};" and record.operands[0] is record.operands[1]
+    if record.opcode.meaning and not is_idle and (record.stores or results & live):
         live -= results
         live |= _names(record, "rxaAls")
         mentioned |= _names(record, "wrxaAls")
@@ -73,7 +74,12 @@ def _names(record: Instruction, roles: str) -> set[str]:
 
 
 def _meaning(record: Instruction) -> str:
-    return record.opcode.meaning.format(*map(_spell, record.operands))
+    meaning = record.opcode.meaning
+    if meaning == "{0} = {1} + {2};":
+        result, source, _ = record.operands
+        if isinstance(result, Register) and result.kind is Kind.CONSTANT and result is not source:
+            meaning = "{0} = {1};\n{0} += {2};"  # cppcheck takes `array + size` for an overflow
+    return meaning.format(*map(_spell, record.operands))
 
 
 def _spell(operand: Operand) -> str:

@@ -4,12 +4,13 @@ import hashlib
 import json
 from typing import Any
 
+from mcugen.emit.folding import folded
 from mcugen.emit.interface import interface
 from mcugen.emit.layers import Definitions
 from mcugen.emit.manifest import manifest
 from mcugen.emit.names import signature
 from mcugen.emit.reset import reset_work
-from mcugen.emit.schedule import statements
+from mcugen.emit.schedule import statements, uses_arena
 from mcugen.emit.templates import helpers_for, render
 from mcugen.lower import Program
 from mcugen.resources import VERSION
@@ -32,7 +33,7 @@ def emit_files(program: Program, name: str, model_sha256: str) -> dict[str, str]
 
 def _source(program: Program, common: dict[str, Any]) -> str:
     definitions = Definitions(program.layers)
-    run = render("run.c", statements=statements(program, definitions), **common)
+    run = render("run.c", uses_arena=uses_arena(program), statements=statements(program, definitions), **common)
     fills, copies = reset_work(program, definitions)
     reset = render("reset.c", fills=fills, copies=copies, **common)
     code = render("layers.c", definitions=definitions, entry_points=run + reset, **common)
@@ -41,6 +42,6 @@ def _source(program: Program, common: dict[str, Any]) -> str:
         helpers=helpers_for(code + " MG_ALIGNED" * bool(definitions.arrays)),
         guards=sorted({each.routine.instruction_set.guard for each in definitions.routines}),
         data=render("constants.c", definitions=definitions, **common),
-        code=code,
+        code=folded(code),
         **common,
     )

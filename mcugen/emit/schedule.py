@@ -83,6 +83,11 @@ def _renumbered(statement: Statement | Compound, distance: int) -> Statement | C
     return replace(statement, steps=steps, regions=regions)
 
 
+def uses_arena(program: Program) -> bool:
+    addresses = [address for step in program.steps for address in (*step.inputs, *step.outputs, step.scratch)]
+    return any(address and address.space is Space.ARENA for address in (*addresses, *(f.flag for f in program.flows)))
+
+
 def _plain_statements(writer: "_CallWriter") -> Iterator[Statement]:
     first = 0
     for _, group in groupby(writer.program.steps, lambda step: step.layer if step.rows is None else step.layer.stream):
@@ -134,7 +139,7 @@ class _CallWriter:
         if not shifts:
             return None
         copy = "mg_copy_bytes" if any(shift.distance % 4 for shift in shifts) else "mg_copy_aligned"
-        start = f"memory + {shifts[0].start.offset}"
+        start = f"memory + {shifts[0].start.offset}" if shifts[0].start.offset else "memory"
         return f"{copy}({start}, {start} + band[3], (uint32_t)band[4])"
 
     def pointer(self, layer: Layer, element: str, address: Address, offset: str | None = None) -> str:

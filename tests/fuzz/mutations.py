@@ -113,7 +113,8 @@ def _wiring(model, graph, rng):
 
 
 def _order(model, graph, rng):
-    graph.operators = _edited(graph.operators, lambda: rng.choice(graph.operators), rng) or graph.operators
+    if graph.operators:  # a branch may only pass its inputs on
+        graph.operators = _edited(graph.operators, lambda: rng.choice(graph.operators), rng) or graph.operators
 
 
 def _operator(model, graph, rng):

@@ -12,6 +12,7 @@ from support.trials import Trials
 from mcugen.kernels import Query
 from mcugen.kernels.registry import FAMILIES
 from mcugen.lower.search import offers_for
+from mcugen.ops.custom import Custom
 from mcugen.targets import TARGETS
 
 FIRST, LAST = map(int, os.environ.get("MCUGEN_TEST_SEEDS", "0-1").split("-"))
@@ -34,6 +35,6 @@ def test_the_samples_reach_every_kernel():
     nodes = [node for kind in SAMPLES for seed in (0, 1) for node in nodes_of(kind, seed)]
     for family in FAMILIES:
         target = next(target for target in reversed(ONE_OF_EACH) if target.has(family.needs))
-        for entry in family.kernels:
+        for entry in (entry for entry in family.kernels if entry.ops != (Custom,)):  # that one calls the user's C
             offers = (any(entry.kernel(n.op, Query.of(n, target))) for n in nodes if entry.takes(n.op))
             assert any(offers), f"add a sample for {entry.kernel} to support/nodes.py"

@@ -23,8 +23,10 @@ def is_streamed(build):
 
 def test_an_output_overlaps_its_input():
     b = Builder()
-    build = check(b.finish(b.conv(b.input((1, 48, 48, 8)), 16, size=(1, 1))), "cortex-m4", on=("qemu",))
-    assert build.manifest["arena_size"] < 48 * 48 * 16 + 200
+    model, limit = b.finish(b.conv(b.input((1, 48, 48, 8)), 16, size=(1, 1))), 48 * 48 * 16 + 200
+    build = check(model, "cortex-m4", on=("qemu",))
+    assert build.manifest["arena_size"] - build._program.layers[0].candidate.scratch < limit
+    assert check(model, "cortex-m4", on=("qemu",), max_ram=limit - 1).manifest["arena_size"] < limit
 
 
 def test_depthwise_runs_in_place():

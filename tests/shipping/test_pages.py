@@ -32,7 +32,7 @@ def follow(page, folder):
         else:
             name = re.match(r"(?:/\*|//|#) (\S+)", block)[1]
             (folder / name).write_text(block)
-            if language == "python":  # these need TensorFlow or PyTorch
+            if language == "python":  # some need TensorFlow or PyTorch
                 compile(block, name, "exec")
     assert printed is not None
 
@@ -50,6 +50,15 @@ def test_the_page_works(tmp_path, page):
 def test_the_examples_work(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("build", "__pycache__"))
     follow("examples/README.md", tmp_path / "examples")
+
+
+def test_the_guide_adds_an_operator(tmp_path, monkeypatch):
+    for part in ("mcugen", "templates", "firmware", "tests/support"):
+        shutil.copytree(ROOT / part, tmp_path / part)
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    (tmp_path / "tests/ops").mkdir()
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{tmp_path / 'tests'}")
+    follow("docs/extending.md", tmp_path)
 
 
 @pytest.mark.parametrize("page", ALL_PAGES)

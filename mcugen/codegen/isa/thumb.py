@@ -29,7 +29,12 @@ def _spell_address(address: Address) -> str:
 
 def instruction_set(guard: str, registers: tuple[str, ...], vectors: tuple[str, ...] = ()) -> InstructionSet:
     jump = Opcode("b {label}", "", "", Unit.BRANCH, 2)
-    return InstructionSet(guard, registers, vectors, "r7", ".syntax unified", jump, "#{}".format, _spell_address)
+    return InstructionSet(guard, registers, vectors, "r7", ".syntax unified", jump, _spell_number, _spell_address)
+
+
+def _spell_number(number: int) -> str:
+    """Large ones are masks, which read better in hex."""
+    return f"#{number:#x}" if number >= 1 << 16 else f"#{number}"
 
 
 def is_low(*operands: Operand) -> bool:

@@ -68,8 +68,8 @@ def _each_vector(name: str, op: VectorOp, query: Query, body: Callable[[Function
     return Candidate(name, query, write, {0: Overlap(query.output.nbytes - source.nbytes)} if is_plain else {})
 
 
-def _leading_zeros(c: Function, value: Value) -> Value:
-    return c.let("zeros", e.call("mg_leading_zeros", e.word(value), operations=2))
+def _leading_zeros(c: Function, unsigned: Value) -> Value:
+    return c.let("zeros", e.call("mg_leading_zeros", unsigned, operations=2))
 
 
 @kernel(Softmax)
@@ -110,7 +110,7 @@ def softmax16(op: Softmax16, query: Query) -> Iterator[Candidate]:
             below = multiply(c, x - largest, op.multiplier, op.shift)
             c.assign(y, interpolate(c, "exponentials", clamp(c, below, -65535, 0) + 32767))
             c.assign(total, y, "+")
-        zeros = _leading_zeros(c, total)
+        zeros = _leading_zeros(c, e.word(total))
         fraction = e.code("(int32_t)((((uint32_t){} << {}) + 0x2000) >> 14) - 0x18000", total, zeros - 1, operations=4)
         reciprocal = c.let("reciprocal", interpolate(c, "reciprocals", e.minimum(fraction, 32767)))
         for _, y in vector.elements():

@@ -5,23 +5,12 @@ from typing import Any
 
 import click
 
-from mcugen.api.check import NotChecked, check_build
+from mcugen.api.check import check_build
 from mcugen.cli.group import commands
 from mcugen.cli.options import build_options, compile_model
+from mcugen.cli.writing import TURNED_OFF, check_option, folder_option
 from mcugen.report.summary import print_summary
 from mcugen.report.terminal import progress, warn
-
-TURNED_OFF = NotChecked("turned off by --no-check or MCUGEN_CHECK")
-
-folder_option = click.option(
-    "-o", "--output", type=click.Path(path_type=Path), help="The folder. Default: generated/NAME."
-)
-check_option = click.option(
-    "--check/--no-check",
-    default=True,
-    envvar="MCUGEN_CHECK",
-    help="Run the C on this computer and compare each layer with the model. Default: on, unless MCUGEN_CHECK=0.",
-)
 
 
 @commands.command()

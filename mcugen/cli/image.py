@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from mcugen.api.check import check_build
-from mcugen.cli.build import TURNED_OFF, check_option, folder_option
 from mcugen.cli.group import commands
 from mcugen.cli.options import build_options, compile_model
 from mcugen.cli.running import cflags_option
+from mcugen.cli.writing import TURNED_OFF, check_option, folder_option
 from mcugen.report.image import print_image_summary
 from mcugen.report.terminal import progress, warn
 

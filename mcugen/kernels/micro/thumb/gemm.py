@@ -18,13 +18,13 @@ from mcugen.ops.linear import Linear
 
 _PAIRS_UNROLLS = (8, 3)  # words of weights; the second is as far as a conditional branch reaches
 _LANES_UNROLLS = (6, 2)  # pairs of inputs; with more, a loop could outgrow any branch
-_FEWEST_FILTERS_OF_A_DEPTHWISE = 4  # with fewer, packing a patch costs more than it saves
+_FEWEST_FILTERS = 4  # for each channel of a depthwise layer; with fewer, packing a patch costs more than it saves
 
 
 @kernel(Linear)
 def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     g, filters = Geometry.of(query), op.filters
-    if op.kernel_layout or (op.is_depthwise and filters.count < op.groups * _FEWEST_FILTERS_OF_A_DEPTHWISE):
+    if op.kernel_layout or (op.is_depthwise and g.always_reads and filters.count < op.groups * _FEWEST_FILTERS):
         return
     ways, can_pair = ways_out(query, Sums.of(filters, g.input.dtype)), g.input.dtype == filters.weights.dtype == INT8
 

@@ -53,7 +53,7 @@ def test_the_examples_work(tmp_path):
 
 
 def test_the_guide_adds_an_operator(tmp_path, monkeypatch):
-    for part in ("mcugen", "templates", "firmware", "tests/support"):
+    for part in ("mcugen", "templates", "firmware", "cmake", "tests/support"):
         shutil.copytree(ROOT / part, tmp_path / part)
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     (tmp_path / "tests/ops").mkdir()
@@ -78,7 +78,8 @@ def test_the_readme_leads_to_every_page():
 
 def test_the_architecture_has_the_layers_that_import_linter_holds():
     (contract, *_) = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
-    rows = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/architecture.md").read_text(), re.M)
+    table = next(part for part in (ROOT / "docs/architecture.md").read_text().split("\n\n") if "\n| `cli`" in part)
+    rows = re.findall(r"^\| (`.*?`) \|", table, re.M)
     assert [row.replace("`", "").replace(",", " |") for row in rows] == contract["layers"]
     modules = {module.name for module in pkgutil.iter_modules(mcugen.__path__)} - {"__main__"}
     assert modules == set(" | ".join(contract["layers"]).split(" | "))

@@ -12,6 +12,7 @@ from support.check import check, kernels
 from support.vector_layers import model_of
 
 import mcugen
+from mcugen.kernels import propose
 
 TARGET = "cortex-m55"
 COUNTS = {
@@ -24,6 +25,17 @@ COUNTS = {
     layers.lookup: 3,
     layers.recurrent: 5,
 }
+
+
+@pytest.fixture(autouse=True)
+def prefer_helium(monkeypatch):
+    """Other families may be smaller, or faster on a tiny layer. Here they get only what Helium declines."""
+
+    def offers(query):
+        candidates = propose(query)
+        return [each for each in candidates if each.kernel.startswith("helium")] or candidates
+
+    monkeypatch.setattr("mcugen.lower.search.propose", offers)
 
 
 def on_helium(build):

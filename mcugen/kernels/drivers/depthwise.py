@@ -35,7 +35,7 @@ class Slab(NamedTuple):
     """Whole rows of the output, and the input rows that they read."""
 
     input: Pointer
-    input_rows: Value
+    input_rows: Value  # 0 or less where all of them are padding
     output: Pointer
     rows: Value
     plane: Pointer  # the padding is already in it
@@ -51,7 +51,7 @@ def slab_by_slab(
     most_rows: int,
     body: Callable[[Function, Slab], None],
 ) -> Candidate:
-    """The body must read all of a channel's inputs before it writes that channel. Every window must read something."""
+    """The body must read all of a channel before it writes that channel."""
     size, window = g.output.size, g.window
     height = slab_height(g, most_rows)
 

@@ -11,6 +11,7 @@ from itertools import groupby
 
 import numpy as np
 
+from mcugen.codegen import expressions as e
 from mcugen.codegen.function import Function
 from mcugen.codegen.instructions import Kind
 from mcugen.codegen.isa.helium import VECTOR_BYTES, WORD_LANES, Helium
@@ -36,7 +37,7 @@ _UNROLL = 4
 @kernel(Linear)
 def depthwise(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     g, filters = Geometry.of(query), op.filters
-    if not op.is_depthwise or op.kernel_layout or not g.always_reads or not (plan := plan_for(filters, g.input.dtype)):
+    if not op.is_depthwise or op.kernel_layout or not (plan := plan_for(filters, g.input.dtype)):
         return
     g = g.transposed() if g.window.size[0] == 1 < g.window.size[1] else g
     width, window, size, output = g.output.size.w, g.window, g.input.itemsize, g.output.byte_stride
@@ -57,7 +58,8 @@ def depthwise(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
             with c.loop("group", len(groups)) as group:
                 channel = int(groups[0, 0]) + WORD_LANES * group
                 table = [c.constant(f"{which}offsets", word_bytes(offsets)) + VECTOR_BYTES * group] if gathers else []
-                c.call(spread, slab.input + (0 if gathers else channel), slab.inside, runs, slab.input_rows, *table)
+                with c.when(1 if g.always_reads else e.less(0, slab.input_rows), 1):
+                    c.call(spread, slab.input + (0 if gathers else channel), slab.inside, runs, slab.input_rows, *table)
                 packed = c.constant(f"{which}weights", spec.pack(weights, plan, groups)) + spec.group_size * group
                 results = slab.output + channel * g.output.stride.c
                 c.call(dots_routine(spec), slab.plane, packed, results, tiles - spec.overlaps, lines)

@@ -111,6 +111,6 @@ def test_elementwise_operators(dtype, target, any_candidate):
         b.case("LEAKY_RELU", [x], b.result(x.shape, dtype), "LeakyReluOptions", alpha=0.3)
         b.case("RELU", [x], b.result(x.shape, dtype))
         b.case("QUANTIZE", [x], b.result(x.shape, "int8", gain * x.scale * steps / 50))
-    any_candidate(b)
+    any_candidate(b, preferring="helium")
     names = kernels(b.check(target=target, on=RUNNERS[target]))
     assert sum("smmlar" in name or "helium" in name or name in ("add by a line", "lookup") for name in names) >= 46

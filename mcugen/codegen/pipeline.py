@@ -1,4 +1,4 @@
-"""When a core issues each instruction of a straight run. docs/performance.md gives the sources of these rules."""
+"""When a core issues each instruction of a straight run. docs/performance.md says how far these rules hold."""
 
 from collections.abc import Iterable
 

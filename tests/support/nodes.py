@@ -11,6 +11,7 @@ from mcugen.ops.linear import Linear, is_convolution
 from mcugen.ops.matmul import MatrixProduct
 from mcugen.ops.movement import Reshape
 from mcugen.ops.ring import RingAdvance, RingRead, RingWrite
+from mcugen.ops.rows import ReadRows
 from mcugen.ops.strided_copy import Access, Block, StridedCopy
 from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import NHWC, reads_image, reorder
@@ -121,6 +122,8 @@ def functions(b):
         b.op(pick(b, "LOGISTIC", "TANH"), [wide], b.tensor(wide.shape, "int16", 2.0**-15)),
         b.quantize(wide, 0.05),
         b.softmax(x),
+        b.op("SOFTMAX", [wide], b.tensor(wide.shape, "int16", 2.0**-15), "SoftmaxOptions", beta=1.0),
+        b.op("LOG_SOFTMAX", [x], b.tensor(x.shape, "int8", 1 / 16, 127)),
         b.op("L2_NORMALIZATION", [x], b.tensor(x.shape, "int8", 1 / 128), "L2NormOptions"),
     )
 
@@ -219,7 +222,7 @@ def nodes_of(kind, seed):
         if node.inputs and not isinstance(node.op, Reshape)
     ]
     nodes = [_alone(node.op, *(tensor.type for tensor in node.inputs)) for node in nodes]
-    nodes += [_strided_copy(), *_rings()] * (kind == "other")
+    nodes += [_strided_copy(), *_rings(), *_row_reads()] * (kind == "other")
     return [variant for node in nodes for variant in (node, *_variants(b, node))]
 
 
@@ -230,6 +233,13 @@ def _alone(op, *types):
 def _strided_copy():
     block = Block((3, 4), Access(0, (4, 1)), Access(0, (1, 3)))
     return _alone(StridedCopy((4, 3), (block,)), TensorType((3, 4), np.dtype(np.int8)))
+
+
+def _row_reads():
+    for shape, dtype in ((2, 9, 3), np.int8), ((1, 5, 2), np.int16):
+        yield Node(
+            ReadRows(1, 2), (Node(Input(TensorType(shape, np.dtype(dtype)))), Node(Const(np.array([3], np.int32))))
+        )
 
 
 def _rings():

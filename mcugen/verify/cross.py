@@ -53,9 +53,10 @@ class CrossModel:
         arguments = [*self._arguments, "-fcallgraph-info=su"]
         try:
             call_graph = compile_c(self.compiler, arguments, self._sources.model, self._cflags, suffix=".ci")
+            assembly = compile_c(self.compiler, [*self._arguments, "-S"], self._sources.model, self._cflags)
         except RunError:
             return None
-        stack = worst_case_stack(call_graph.decode(errors="replace"), function)
+        stack = worst_case_stack(call_graph.decode(errors="replace"), function, assembly.decode(errors="replace"))
         return None if function in stack.uncounted else stack
 
     def _link(self, *arguments: str) -> bytes:

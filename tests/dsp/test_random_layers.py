@@ -18,6 +18,13 @@ KINDS = {
 }
 
 
+def allow_only(monkeypatch, b, names):
+    """Each layer takes a random candidate of these kernels."""
+    monkeypatch.setattr(
+        search, "propose", lambda query: [layers.pick(b, *(each for each in propose(query) if each.kernel in names))]
+    )
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("target", "on"), [("host", ("numpy", "host")), ("cortex-m4", ("host", "qemu"))])
 def test_random_layers(kind, target, on, any_candidate):
@@ -41,11 +48,8 @@ def test_hard_scales(any_candidate):
 
 
 def test_winograd_on_odd_and_even_sizes(monkeypatch):
-    def winograd_only(query):
-        return [candidate for candidate in propose(query) if candidate.kernel == "winograd"]
-
-    monkeypatch.setattr(search, "propose", winograd_only)
     b = Builder()
+    allow_only(monkeypatch, b, {"winograd"})
     cases = [((1, 8, 8, 4), 0), ((1, 7, 5, 8), 0), ((2, 4, 9, 36), 1), ((1, 2, 2, 72), 0), ((1, 13, 6, 12), 1)]
     outputs = [b.conv(b.input(shape), 6, padding=padding, **layers.output(b)) for shape, padding in cases]
     outputs.append(b.conv(b.input((1, 6, 6, 8)), 2, weights=b.rng.choice([-128, 127], (2, 3, 3, 8))))
@@ -69,7 +73,7 @@ def test_channel_first_ports(any_candidate):
     assert build.manifest["runtime_transposes"] == 0
 
 
-def test_arithmetic_and_means(any_candidate):
+def test_arithmetic_and_means(monkeypatch):
     b = Builder()
     outputs = []
     for name in ("ADD", "SUB", "MUL"):
@@ -78,9 +82,9 @@ def test_arithmetic_and_means(any_candidate):
             outputs.append(b.binary(name, x, y, layers.pick(b, 0, RELU), scale=scales[2]))
     outputs += [b.mean(b.input(shape), axes) for shape, axes in [((2, 20, 19, 6), [1, 2]), ((1, 5, 3, 8), [1])]]
     outputs.append(b.pool(b.input((1, 20, 19, 4)), "AVERAGE", size=(20, 19)))
-    any_candidate(b)
-    build = check(b.finish(*outputs), "cortex-m4", on=("host", "qemu"))
-    assert {"weighted sum", "add", "mul", "sum by words", "pool by words"} <= set(kernels(build))
+    names = {"weighted sum", "add", "mul", "sum by words", "pool by words"}
+    allow_only(monkeypatch, b, names)
+    assert set(kernels(check(b.finish(*outputs), "cortex-m4", on=("host", "qemu")))) == names
 
 
 def test_uint8_weights_that_need_nine_bits(any_candidate):
@@ -105,8 +109,9 @@ def test_uint8_weights_that_need_nine_bits(any_candidate):
     assert "direct" not in kernels(check(model, "cortex-m4", on=("host", "qemu"), oracle=litert))
 
 
-def test_prelu():
+def test_prelu(monkeypatch):
     b = Builder()
+    allow_only(monkeypatch, b, {"prelu"})
     x = b.input((1, 16, 16, 5))
     outputs = [b.op("PRELU", [x, b.constant((1, 1, 5), 0.004)], b.activation(x.shape, scale)) for scale in (0.02, 0.3)]
     build = check(b.finish(*outputs), "cortex-m4", on=("host", "qemu"))

@@ -1,6 +1,7 @@
 """Trains the example models and converts them, with int8 inside and float32 edges.
 
-digits.tflite classifies an image. redraw.tflite is an autoencoder: it draws a digit again well, and other things badly.
+digits.tflite classifies an image, and digits_float.tflite is the same network before quantization.
+redraw.tflite is an autoencoder: it draws a digit again well, and other things badly.
 
     pip install tensorflow scikit-learn
     python train.py
@@ -71,7 +72,9 @@ def main():
     digits = load_digits()
     images = (digits.images[..., None] / 16).astype(np.float32)
     seen, unseen, seen_labels, unseen_labels = train_test_split(images, digits.target, test_size=0.2, random_state=0)
-    content = convert(train_classifier(seen, seen_labels), seen)
+    classifier = train_classifier(seen, seen_labels)
+    content = convert(classifier, seen)
+    (FOLDER / "digits_float.tflite").write_bytes(tf.lite.TFLiteConverter.from_keras_model(classifier).convert())
     (FOLDER / "digits.tflite").write_bytes(content)
     (FOLDER / "redraw.tflite").write_bytes(convert(train_autoencoder(seen), seen))
     np.save(FOLDER / "images.npy", unseen[:SAMPLES, None])

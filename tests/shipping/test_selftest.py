@@ -48,7 +48,7 @@ def test_wrong_weights_fail_whichever_output_they_reach(tmp_path):
     build.write(tmp_path)
     assert run_c(tmp_path, MAIN) == "0 0"
     source = build.files["net.c"]
-    arrays = list(re.finditer(r"const int8_t \w+_weights\[\d+\][^{]*\{([^}]*)\}", source))
+    arrays = list(re.finditer(r"MG_DATA int8_t \w+_weights\[\d+\][^;{]*\{([^}]*)\}", source))
     assert len(arrays) == 2
     for array in arrays:
         (tmp_path / "net.c").write_text(f"{source[: array.start(1)]}1{source[array.end(1) :]}")

@@ -1,5 +1,7 @@
 """Loops, branches and recurrent layers in random graphs."""
 
+import math
+
 from support import control, streaming
 from support.random_graphs.graph import need, step
 from support.random_graphs.steps import INT8, SIGNED, _channels, _image
@@ -72,3 +74,12 @@ def recurrent(b, x):
     shape = (1, *y.shape[1:]) if time_major else (batch, 1, y.shape[2])
     begin = [whole - part for whole, part in zip(y.shape, shape, strict=True)]
     return b.op("SLICE", [y, b.ints(begin), b.ints(shape)], b.like(y, shape))
+
+
+@step(types=SIGNED)
+def channel_first_recurrent(b, x):
+    """Long enough to stay a loop."""
+    features = next((count for count in (3, 2) if math.prod(x.shape) % count == 0), 1)
+    need(16 <= math.prod(x.shape) // features <= 64)
+    x = b.transpose(b.reshape(x, (1, features, -1)), [0, 2, 1])
+    return b.transpose(streaming.lstm(b, x, b.pick(3, 4, 8)), [0, 2, 1])

@@ -42,7 +42,7 @@ class Assembly:
     def _spell(self, record: Instruction, label: str = "") -> Iterator[str]:
         opcode = record.opcode
         operands = list(map(self._operand, record.operands))
-        for line in (opcode.short[1] if opcode.short and record.is_short else opcode.assembly).split("; "):
+        for line in ((record.is_short and opcode.short and opcode.short[1]) or opcode.assembly).split("; "):
             yield f'"{line.format(*operands, label=label)}\\n"'
 
     def _operand(self, operand: Operand) -> str:

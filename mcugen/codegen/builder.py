@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from mcugen.codegen.flow import Block, Branch, Cost, Loop
 from mcugen.codegen.instructions import (
+    Address,
     Instruction,
     InstructionSet,
     Kind,
@@ -145,12 +146,7 @@ class Builder:
         for index in reversed(range(len(self._pending))):
             old = self._pending[index]
             if (old.reads | old.writes) >> pointer.number & 1:
-                if (
-                    (address := old.address) is None
-                    or address.base != pointer
-                    or address.offset
-                    or address.displacement
-                ):
+                if (address := old.address) is None or address != Address(pointer, step=address.step):
                     return False
                 if address.step + amount not in old.opcode.steps or old.writes >> pointer.number & 1:
                     return False
@@ -180,27 +176,23 @@ class Builder:
         count, body = trips.name if isinstance(trips, Register) else trips, self.close_block()
         # A branch to an instruction that straddles two words takes a cycle more.
         starts = body[0].instructions[:1] if body and isinstance(body[0], Straight) else ()
-        is_aligned = (
-            any(not first.is_short and first.size % 4 == 0 for first in starts) and self.target.pipeline.aligns_loops
-        )
-        if is_aligned:
-            self._append(Straight((), Cost(0.5, 2)))
-        self._append(Loop(leaf, body, count, rereads, stride, is_aligned))
+        straddles = any(not first.is_short and first.size % 4 == 0 for first in starts)
+        if is_aligned := straddles and self.target.pipeline.aligns_loops:
+            self._blocks[-1].append(Straight((), Cost(0.5, 2)))
+        self._blocks[-1].append(Loop(leaf, body, count, rereads, stride, is_aligned))
         if is_free:  # from its second trip on
-            self._append(Straight((), Cost(2 + self.target.pipeline.taken_branch)))
+            self._blocks[-1].append(Straight((), Cost(2 + self.target.pipeline.taken_branch)))
 
     def add_branch(self, control: Instruction, then: Block[Straight], otherwise: Block[Straight], share: float) -> None:
         """`control` skips `then` unless its meaning holds."""
         taken, jump = self.target.pipeline.taken_branch, self.INSTRUCTION_SET.jump.size * bool(otherwise)
         cycles = control.opcode.cycles + taken * (1 - share) + (1 + taken) * share * bool(otherwise)
-        self._append(Branch(self._control(control._replace(size=control.size + jump), cycles), then, otherwise, share))
+        leaf = self._control(control._replace(size=control.size + jump), cycles)
+        self._blocks[-1].append(Branch(leaf, then, otherwise, share))
 
     def _control(self, control: Instruction, cycles: float) -> Straight:
         self.size += control.size
         return Straight((control,), Cost(cycles, control.size))
-
-    def _append(self, part: Straight | Loop[Straight] | Branch[Straight]) -> None:
-        self._blocks[-1].append(part)
 
     def _flush(self, repeats: bool = False) -> None:
         if not self._pending and not self._comment:
@@ -213,8 +205,9 @@ class Builder:
             base, offset, step, index = each.address
             constants[base, positions[base] + offset, index] = each.opcode.width
             positions[base] += step
-        size, loaded = sum(each.size for each in instructions), sum(constants.values())
-        self._append(Straight(instructions, Cost(core.run(instructions), size, loaded, loaded), self._comment))
+        loaded = sum(constants.values())
+        cost = Cost(core.run(instructions), sum(each.size for each in instructions), loaded, loaded)
+        self._blocks[-1].append(Straight(instructions, cost, self._comment))
         self._pending, self._comment = [], ""
 
     def finish(self) -> Routine:

@@ -10,10 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
 from mcugen.codegen.spelling import c_number, c_type
-from mcugen.ir import DType, limits
+from mcugen.ir import UINT8, UINT32, DType, limits
 
 _ATOM, _UNARY, _PRODUCT, _SUM, _OTHER = range(5)  # how loosely a text binds
 _LINE_BYTES = 8
@@ -47,8 +45,7 @@ class Expr:
     def __add__(self, other: Value) -> Value:
         return _linear((self, 1), (other, 1))
 
-    def __radd__(self, other: int) -> Value:
-        return _linear((self, 1), (other, 1))
+    __radd__ = __add__
 
     def __sub__(self, other: Value) -> Value:
         return _linear((self, 1), (other, -1))
@@ -65,8 +62,7 @@ class Expr:
         corners = [a * b if a and b else 0 for a in (self.low, self.high) for b in (other.low, other.high)]
         return within(_binary(self, "*", other, _PRODUCT), min(corners), max(corners), self.typical * other.typical)
 
-    def __rmul__(self, other: int) -> Value:
-        return self * other
+    __rmul__ = __mul__
 
     def __floordiv__(self, other: Value) -> Value:
         if other == 1:
@@ -188,7 +184,7 @@ def literal(value: float, dtype: DType) -> Value:
 
 def word(value: Value) -> Value:
     """As an unsigned argument."""
-    return cast(np.dtype(np.uint32), value) if isinstance(value, Expr) or not 0 <= value < 1 << 16 else value
+    return cast(UINT32, value) if isinstance(value, Expr) or not 0 <= value < 1 << 16 else value
 
 
 def cast(dtype: DType, value: Value) -> Value:
@@ -223,11 +219,9 @@ def maximum(a: Value, b: Value) -> Value:
 def less(a: Value, b: Value) -> Value:
     """1 or 0 where it is certain."""
     low, high = bounds(a - b)
-    return (
-        int(high < 0)
-        if high < 0 or low >= 0
-        else _joined(f"{text(a, _SUM)} < {text(b, _SUM)}", _OTHER, (a, b), Work(1))
-    )
+    if high < 0 or low >= 0:
+        return int(high < 0)
+    return _joined(f"{text(a, _SUM)} < {text(b, _SUM)}", _OTHER, (a, b), Work(1))
 
 
 def either(*conditions: Value) -> Value:
@@ -263,10 +257,8 @@ class Pointer:
     def __getitem__(self, index: Value) -> Expr:
         index = self.offset + index
         work = Work(_LOAD_OPERATIONS, fetched=self.fetches)
-        element, (low, high) = (
-            _joined(f"{self.base.text}[{text(index)}]", _ATOM, (self.base, index), work),
-            range_of(self.dtype),
-        )
+        element = _joined(f"{self.base.text}[{text(index)}]", _ATOM, (self.base, index), work)
+        low, high = range_of(self.dtype)
         return replace(element, low=low, high=high)
 
     @property
@@ -277,6 +269,6 @@ class Pointer:
 
     def bytes(self, *, writable: bool = False) -> Expr:
         """Its address, as helpers and routines take it."""
-        if self.dtype == np.uint8:
+        if self.dtype == UINT8:
             return self.address
         return _joined(f"({'' if writable else 'const '}uint8_t *){self.address.text}", _UNARY, [self.address], Work())

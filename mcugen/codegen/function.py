@@ -62,11 +62,6 @@ class Function:
         self.constants[name] = values
         return Pointer(e.variable(name), values.dtype, fetches=values.itemsize)
 
-    def name_for(self, stem: str, values: Array) -> str:
-        """For one of several constants of a kind."""
-        names = (stem + (f"_{number}" if number > 1 else "") for number in range(1, len(self.constants) + 2))
-        return next(name for name in names if self.constants.get(name, values) is values)
-
     def scratch(self, name: str, size: int) -> Pointer:
         """Bytes that are aligned to a word. The same name gives the same bytes."""
         if name not in self._scratch:
@@ -121,18 +116,11 @@ class Function:
     def do(self, action: Expr) -> None:
         self._add(f"{action.text};", action)
 
-    def fail_if(self, condition: Value) -> None:
-        """The function then returns 1, and otherwise 0."""
+    def fail_if(self, condition: Value, status: Value = 1) -> None:
+        """The function then returns the status, and otherwise 0."""
         self.can_fail = True
         with self.when(condition, 0):
-            self.do(e.code("return 1"))
-
-    def fail_with(self, status: Expr) -> None:
-        """The function returns the status, unless that is 0."""
-        self.can_fail = True
-        named = self.let("status", status)
-        with self.when(named, 0):
-            self.do(e.code("return (int){}", named))
+            self.do(e.code("return (int){}" if isinstance(status, Expr) else "return {}", status))
 
     def comment(self, text: str) -> None:
         self._add(f"/* {text} */")
@@ -187,8 +175,8 @@ class Function:
         control = self._statement(header, *parts, operations=_LOOP_OPERATIONS)
         cycles, size, *_ = control.cost
         cost = Cost(cycles + self.target.pipeline.taken_branch, size + _LOOP_SETUP_BYTES)
-        loop = Loop(control._replace(cost=cost), self._close(), trips)
-        self._blocks[-1].append(loop)
+        body = self._close()
+        self._blocks[-1].append(Loop(control._replace(cost=cost), body, trips))
 
     @contextmanager
     def loop(self, name: str, end: Value, *, start: Value = 0, step: int = 1) -> Iterator[Value]:
@@ -199,11 +187,8 @@ class Function:
             return
         self._open()
         name, trips = self._fresh(name), (e.typical(end) - e.typical(start)) / step
-        last = (
-            start + (most - 1) // step * step
-            if isinstance(start, int) and math.isfinite(most)
-            else e.bounds(end)[1] - 1
-        )
+        is_known = isinstance(start, int) and math.isfinite(most)
+        last = e.bounds(start)[0] + (most - 1) // step * step if is_known else e.bounds(end)[1] - 1
         yield e.variable(name, e.bounds(start)[0], last, e.typical(start) + step * (trips - 1) / 2)
         advance = f"{name}++" if step == 1 else f"{name} += {step}"
         header = f"for (int32_t {name} = {e.text(start)}; {name} < {e.text(end, 3)}; {advance})"

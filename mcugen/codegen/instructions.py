@@ -73,7 +73,7 @@ class Opcode:
     roles: str
     unit: Unit = Unit.ALU
     size: int = 4
-    short: tuple[Callable[..., Any], str] | None = None  # where this holds of the operands, this spelling of 2 bytes
+    short: tuple[Callable[..., Any], str] | None = None  # when it takes 2 bytes, and its spelling then if it differs
     cycles: float = 1
     latency: int = 1  # on cores that overlap instructions
     beats: int = 1  # the cycles that it holds its unit there

@@ -87,9 +87,8 @@ def _spell(operand: Operand) -> str:
         return operand.name
     if isinstance(operand, Address):
         offset = f" {'-' if operand.offset < 0 else '+'} {abs(operand.offset)}" if operand.offset else ""
-        return operand.base.name + (
-            f" + {operand.displacement.twin}" if operand.displacement and operand.displacement.twin else offset
-        )
+        displacement = operand.displacement and operand.displacement.twin
+        return operand.base.name + (f" + {displacement}" if displacement else offset)
     if isinstance(operand, Derived):
         return operand.twin
     return str(operand) if abs(operand) < 1 << 16 else f"{operand & 0xFFFFFFFF:#x}u"

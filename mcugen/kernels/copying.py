@@ -37,9 +37,8 @@ def copy_run(c: Function, to: Pointer, source: Pointer, count: Value, *, aligned
             c.call(_vector_copy(c.target, aligned), to, source, size)
     else:
         by_words = aligned or c.target.has(Feature.THUMB2)
-        cycles = _CALL_CYCLES + e.typical(size) * (
-            _WORD_CYCLES / 4 * (1 if aligned else 1.7) if by_words else _BYTE_CYCLES
-        )
+        per_byte = _WORD_CYCLES / 4 * (1 if aligned else 1.7) if by_words else _BYTE_CYCLES
+        cycles = _CALL_CYCLES + e.typical(size) * per_byte
         helper = "mg_copy_aligned" if aligned else "mg_copy_run"
         c.do(e.call(helper, to.address, source.address, e.word(size), operations=4, cycles=cycles))
 

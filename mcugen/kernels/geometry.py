@@ -62,10 +62,6 @@ class Image:
         return Axes(*(step * self.itemsize for step in self.stride))
 
     @property
-    def pixels(self) -> int:
-        return self.size.n * self.size.h * self.size.w
-
-    @property
     def row_bytes(self) -> int:
         return self.size.w * self.size.c * self.itemsize
 
@@ -96,10 +92,6 @@ class Geometry:
             return None
         depth = math.prod(source.shape[axes[-1] + 1 :])
         return Geometry(_row(source, depth), _row(query.output, depth), Window((1, terms), (1, terms)))
-
-    @property
-    def is_nhwc(self) -> bool:
-        return self.input.is_nhwc and self.output.is_nhwc
 
     def transposed(self) -> "Geometry":
         """The same work, with rows and columns exchanged."""

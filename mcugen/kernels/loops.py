@@ -51,7 +51,7 @@ class Nest:
             for depth, axis in enumerate(self.loops):
                 length = axis.length if depth or first_length is None else first_length
                 counter = stack.enter_context(c.loop(f"{name}{depth}", length))
-                positions = [at + counter * stride for at, stride in zip(positions, axis.strides, strict=True)]
+                positions = _advanced(positions, axis, counter)
             yield positions
 
     def batches(
@@ -61,9 +61,11 @@ class Nest:
         length = self.inner.length if len(self.loops) != 1 or first_length is None else first_length
         with self.outer().walk(c, name, first_length) as starts:
             for indices in c.batches(name, length, most):
-                yield [
-                    [at + i * stride for at, stride in zip(starts, self.inner.strides, strict=True)] for i in indices
-                ]
+                yield [_advanced(starts, self.inner, index) for index in indices]
+
+
+def _advanced(positions: list[Value], axis: Axis, steps: Value) -> list[Value]:
+    return [at + steps * stride for at, stride in zip(positions, axis.strides, strict=True)]
 
 
 def broadcast_strides(tensor: TensorType) -> Shape:

@@ -25,12 +25,8 @@ class Query:
         return self.op.infer(*self.inputs)
 
     @property
-    def outputs(self) -> tuple[TensorType, ...]:
-        return self.output.parts
-
-    @property
     def has_small_integers(self) -> bool:
-        return all(tensor.dtype in (INT8, INT16) for tensor in (*self.outputs, *self.inputs))
+        return all(tensor.dtype in (INT8, INT16) for tensor in (*self.output.parts, *self.inputs))
 
     @cached_property
     def _key(self) -> Hashable:

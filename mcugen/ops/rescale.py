@@ -27,6 +27,11 @@ class Rescale:
     def is_uniform(self) -> bool:
         return bool(np.all(self.multipliers == self.multipliers[0]) and np.all(self.shifts == self.shifts[0]))
 
+    @property
+    def scale(self) -> tuple[int, int]:
+        """The multiplier and the shift of a uniform one."""
+        return int(self.multipliers[0]), int(self.shifts[0])
+
     def channels(self, chosen: ArrayLike | slice) -> Self:
         """The rescale of some channels of a per-channel one."""
         index = chosen if isinstance(chosen, slice) else np.asarray(chosen)

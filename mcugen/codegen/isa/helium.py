@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 
-from mcugen.codegen.instructions import Address, Derived, Kind, Opcode, Register, Unit, instruction
+from mcugen.codegen.instructions import Address, Derived, Instruction, Kind, Opcode, Register, Unit, instruction
 from mcugen.codegen.isa import thumb as t
 from mcugen.codegen.isa.thumb2 import Cursor, Thumb2
 
@@ -141,16 +141,10 @@ class Helium(Thumb2):
         self.emit(_narrow(lane, bool(right)), value, right)
         return value
 
-    @contextmanager
-    def count_down(self, counter: Register, trips: float | Register, *, rereads: bool = False) -> Iterator[None]:
-        """The core runs the loop by itself if the counter is lr."""
-        if counter.home != "lr":
-            with super().count_down(counter, trips, rereads=rereads):
-                yield
-            return
-        self.open_block()
-        yield
-        self.close_loop(instruction(_LOOP_END, (counter,)), trips, rereads)
+    def _ending(self, opcode: Opcode, operands: tuple[Register, ...], length: int) -> Instruction:
+        """The core runs a loop by itself if it counts down in lr."""
+        is_free = opcode is t.COUNT_DOWN and operands[0].home == "lr"
+        return instruction(_LOOP_END, operands) if is_free else super()._ending(opcode, operands, length)
 
     @contextmanager
     def over_lanes(self, count: Register | int, lane: int) -> Iterator[None]:
@@ -183,12 +177,9 @@ class Helium(Thumb2):
 class Vectors(Cursor):
     """Loads and stores through a pointer."""
 
+    _builder: Helium
     offsets: Register | None = None  # gives each lane its own place
     scale = 1  # the bytes in one unit of those
-
-    def __init__(self, b: Helium, pointer: Register) -> None:
-        super().__init__(b, pointer)
-        self._b = b
 
     def step(self, distance: int) -> None:
         """Offsets count from there afterwards."""
@@ -210,12 +201,13 @@ class Vectors(Cursor):
 
     def _transfer(self, stores: bool, value: Register, offset: int, lane: int, size: int, unaligned: float) -> None:
         opcode, lanes = _access(stores, lane, size, self.scale if self.offsets else 0), VECTOR_BYTES // lane
-        active = self._b.lanes_left or lanes
+        active = self._builder.lanes_left or lanes
         if self.offsets:
             self.move_to(offset)
             index = Derived(self.offsets.home + ", uxtw #2" * (self.scale > 1), "", (self.offsets,))
             address = Address(self.pointer, displacement=index)
-            self._b.emit(opcode, value, address, active, self.offsets, stall=lanes / 2 - 2)
+            self._builder.emit(opcode, value, address, active, self.offsets, stall=lanes / 2 - 2)
         else:
             assert lane == size or t.is_low(self.pointer)
-            self._b.emit(opcode, value, self.at(offset, opcode.steps), active, stall=2 * unaligned * (opcode.width > 8))
+            stall = 2 * unaligned * (opcode.width > 8)
+            self._builder.emit(opcode, value, self.at(offset, opcode.steps), active, stall=stall)

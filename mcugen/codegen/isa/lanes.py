@@ -28,16 +28,6 @@ SUBTRACT_TURNED = _lanewise("ssax", "{1} + ({2} >> 16)", "({1} >> 16) - {2}")
 HALF_SUM, HALF_DIFFERENCE = _halving("shadd16", "+"), _halving("shsub16", "-")
 BOTTOM_AND_TOP = _lanewise("pkhbt", "{1}", "{2} >> 16")
 TOP_AND_BOTTOM = _lanewise("pkhtb", "{2}", "{1} >> 16")  # the bottom may be shifted right
-LANE_PRODUCT = [
-    Opcode(
-        f"smul{lane[0] * 2} {{0}}, {{1}}, {{2}}",
-        f"{{0}} = (uint32_t)(mg_{lane}({{1}}) * mg_{lane}({{2}}));",
-        "wrr",
-        Unit.MULTIPLY,
-        latency=2,
-    )
-    for lane in ("bottom", "top")
-]
 # Of each lane. The last operand holds 0.
 MAGNITUDES = Opcode(
     "ssub16 {2}, {3}, {1}; sel {0}, {2}, {1}",

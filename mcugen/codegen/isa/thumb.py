@@ -18,13 +18,9 @@ def _spell_address(address: Address) -> str:
     base = address.base.home
     if address.displacement:
         return f"[{base}, {address.displacement.assembly}]"
-    return (
-        f"[{base}], #{address.step}"
-        if address.step
-        else f"[{base}, #{address.offset}]"
-        if address.offset
-        else f"[{base}]"
-    )
+    if address.step:
+        return f"[{base}], #{address.step}"
+    return f"[{base}, #{address.offset}]" if address.offset else f"[{base}]"
 
 
 def instruction_set(guard: str, registers: tuple[str, ...], vectors: tuple[str, ...] = ()) -> InstructionSet:
@@ -64,19 +60,16 @@ def _is_small_sum(result: Register, a: Register, b: Operand) -> bool:
 
 
 def _binary(mnemonic: str, meaning: str, is_short: Callable[..., bool] = _in_place) -> Opcode:
-    return Opcode(
-        f"{mnemonic} {{0}}, {{1}}, {{2}}", meaning, "wrr", short=(is_short, f"{mnemonic}s {{0}}, {{1}}, {{2}}")
-    )
+    operands = "{0}, {1}, {2}"
+    return Opcode(f"{mnemonic} {operands}", meaning, "wrr", short=(is_short, f"{mnemonic}s {operands}"))
 
 
 MOVE = Opcode("mov {0}, {1}", "{0} = {1};", "wr", size=2)
 SET = Opcode("movw {0}, {1}", "{0} = {1};", "wr", short=(lambda result, n: is_low(result) and n < 256, "movs {0}, {1}"))
 SET_WORD = Opcode("movw {0}, {2}; movt {0}, {3}", "{0} = {1};", "wrrr", size=8, cycles=2)
 SET_INVERSE = Opcode("mvn {0}, {1}", "{0} = ~(uint32_t){1};", "wr")
-SAVE = Opcode("str {1}, {0}", "{0} = {1};", "wr", Unit.STORE, short=(lambda _, value: is_low(value), "str {1}, {0}"))
-RESTORE = Opcode(
-    "ldr {0}, {1}", "{0} = {1};", "wr", Unit.LOAD, short=(lambda to, _: is_low(to), "ldr {0}, {1}"), latency=2
-)
+SAVE = Opcode("str {1}, {0}", "{0} = {1};", "wr", Unit.STORE, short=(lambda _, value: is_low(value), ""))
+RESTORE = Opcode("ldr {0}, {1}", "{0} = {1};", "wr", Unit.LOAD, short=(lambda to, _: is_low(to), ""), latency=2)
 
 # A number must be one that the instruction can hold. Offsets of pointers are signed.
 ADD = _binary("add", "{0} = {1} + {2};", _is_small_sum)
@@ -93,8 +86,8 @@ SHIFT = {
 # The amount is a register's low byte, which must be under 32.
 SHIFT_BY = {how: _binary(how, "{0} = " + _SHIFTS[how].format("{1}", "({2} & 31)") + ";") for how in SHIFT}
 SIGN_EXTEND = {
-    bits: Opcode(text, f"{{0}} = (uint32_t)(int{bits}_t){{1}};", "wr", short=(is_low, text))
-    for bits, text in ((8, "sxtb {0}, {1}"), (16, "sxth {0}, {1}"))
+    8: Opcode("sxtb {0}, {1}", "{0} = (uint32_t)(int8_t){1};", "wr", short=(is_low, "")),
+    16: Opcode("sxth {0}, {1}", "{0} = (uint32_t)(int16_t){1};", "wr", short=(is_low, "")),
 }
 
 MULTIPLY = Opcode(
@@ -122,13 +115,9 @@ SHIFTS_RIGHT = 1 << 31  # marks an amount for ROUNDING_SHIFT that is not 0
 _CLAMP = "{0} = (uint32_t)mg_clamp((int32_t){2}, {3}, {4});"
 SATURATE = Opcode("ssat {0}, {1}, {2}", _CLAMP, "wrrrr", latency=2)
 SATURATE_UNSIGNED = Opcode("usat {0}, {1}, {2}", _CLAMP, "wrrrr", latency=2)
-AT_LEAST, AT_MOST = (
-    Opcode(f"cmp {{0}}, {{1}}; it {when}; mov{when} {{0}}, {{1}}", meaning, "xr", size=10, cycles=3)
-    for when, meaning in (
-        ("lt", "{0} = (uint32_t)mg_max((int32_t){0}, (int32_t){1});"),
-        ("gt", "{0} = (uint32_t)mg_min((int32_t){0}, (int32_t){1});"),
-    )
-)
+_LIMIT = "{{0}} = (uint32_t)mg_{}((int32_t){{0}}, (int32_t){{1}});"
+AT_LEAST = Opcode("cmp {0}, {1}; it lt; movlt {0}, {1}", _LIMIT.format("max"), "xr", size=10, cycles=3)
+AT_MOST = Opcode("cmp {0}, {1}; it gt; movgt {0}, {1}", _LIMIT.format("min"), "xr", size=10, cycles=3)
 
 
 def access(mnemonic: str, meaning: str, width: int, guard: str = "") -> Opcode:
@@ -143,7 +132,7 @@ def access(mnemonic: str, meaning: str, width: int, guard: str = "") -> Opcode:
 
     assembly, loads = f"{mnemonic} {{0}}, {{1}}", mnemonic.startswith("ldr")
     roles, unit = ("wl", Unit.LOAD) if loads else ("rs", Unit.STORE)
-    return Opcode(assembly, meaning, roles, unit, 4, (is_short, assembly), 1, 1 + loads, 1, width, STEPS, guard)
+    return Opcode(assembly, meaning, roles, unit, 4, (is_short, ""), 1, 1 + loads, 1, width, STEPS, guard)
 
 
 # Packed data is little-endian everywhere. An int16 element of a tensor has the processor's own byte order.
@@ -169,7 +158,7 @@ def multiple(single: Opcode, count: int) -> Opcode:
     assembly = f"{mnemonic} {{1}}!, {{{{{', '.join(places)}}}}}"
     addresses = ["{0}", *(f"{{0}} + {4 * index}" for index in range(1, count))]
     meaning = "\n".join(map(single.meaning.format, places, addresses))
-    short = (lambda _, *registers: is_low(*registers), assembly)
+    short = (lambda _, *registers: is_low(*registers), "")
     roles, step = single.roles[1] + "r" + single.roles[0] * count, range(4 * count, 4 * count + 1)
     return Opcode(assembly, meaning, roles, Unit.MULTIPLE, 4, short, latency=2, width=4 * count, steps=step)
 

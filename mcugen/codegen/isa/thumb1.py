@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cache
 
-from mcugen.codegen.instructions import Address, Derived, Kind, Opcode, Operand, Register, Unit, instruction
+from mcugen.codegen.instructions import Derived, Instruction, Kind, Opcode, Operand, Register, Unit, instruction
 from mcugen.codegen.isa import thumb as t
 from mcugen.codegen.isa.thumb2 import Thumb2
 from mcugen.targets import Feature, Target
@@ -148,15 +148,13 @@ class Thumb1(Thumb2):
     def _transfer(self, opcode: Opcode, values: Sequence[Register], pointer: Register, in_run: bool) -> None:
         assert sorted(values, key=lambda value: value.number) == list(values)
         if values:
-            self.emit(t.multiple(opcode, len(values)), Address(pointer, step=4 * len(values)), pointer, *values)
+            self._several(opcode, values, pointer)
 
-    def _close(
-        self, opcode: Opcode, operands: tuple[Register, ...], start: int, trips: float | Register, rereads: bool
-    ) -> None:
-        if self.size + opcode.size - start > t.NEAR:
+    def _ending(self, opcode: Opcode, operands: tuple[Register, ...], length: int) -> Instruction:
+        if length + opcode.size > t.NEAR:
             assembly = opcode.assembly.replace("bne {label}", "beq 0f; b {label}; 0:")
             opcode = idiom(assembly, opcode.meaning, opcode.roles, opcode.unit)
-        self.close_loop(instruction(opcode, operands), trips, rereads)
+        return instruction(opcode, operands)
 
 
 def builder_for(target: Target) -> type[Thumb2]:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from mcugen.codegen.builder import Builder
 from mcugen.codegen.flow import Block
-from mcugen.codegen.instructions import Address, Derived, Kind, Opcode, Register, instruction
+from mcugen.codegen.instructions import Address, Derived, Instruction, Kind, Opcode, Register, instruction
 from mcugen.codegen.isa import thumb as t
 from mcugen.codegen.routine import Straight
 
@@ -68,6 +68,15 @@ class Thumb2(Builder):
         self.add(place, pointer, distance)
         return self.spill(place, name)
 
+    def save_end(self, name: str, pointer: Register, count: Register, step: int) -> None:
+        """A slot of this name gets pointer + count * step. It frees the count's register."""
+        with self.scope():
+            size, end = self.holding("size", step), self.register("end", pointer.kind)
+            self.multiply(size, size, count)
+            self.add(end, pointer, size)
+            self.spill(end, name)
+        self.free(count)
+
     # Arithmetic
 
     def add(self, result: Register, a: Register, b: Register | Derived | int) -> None:
@@ -112,7 +121,7 @@ class Thumb2(Builder):
         """Shifts right, then saturates."""
         low, high = (-(1 << bits - 1), (1 << bits - 1) - 1) if signed else (0, (1 << bits) - 1)
         opcode = t.SATURATE if signed else t.SATURATE_UNSIGNED
-        self.emit(opcode, result, bits, t.shifted(value, "asr", right), _decimal(low), _decimal(high))
+        self.emit(opcode, result, bits, t.shifted(value, "asr", right), Derived("", str(low)), Derived("", str(high)))
 
     def clamp(self, value: Register, low: int, high: int) -> None:
         """A bound beyond -255 to 255 takes a spare register, unless the two are the limits of some width."""
@@ -135,11 +144,13 @@ class Thumb2(Builder):
     def _transfer(self, opcode: Opcode, values: Sequence[Register], pointer: Register, in_run: bool) -> None:
         numbers = [_REGISTER_ORDER.index(value.home) for value in values]
         if len(values) > 1 and numbers == sorted(numbers) and not in_run:
-            self.emit(t.multiple(opcode, len(values)), Address(pointer, step=4 * len(values)), pointer, *values)
+            self._several(opcode, values, pointer)
         else:
-            self.access_all(
-                opcode, [(value, 4 * index) for index, value in enumerate(values)], pointer, 4 * len(values)
-            )
+            places = [(value, 4 * index) for index, value in enumerate(values)]
+            self.access_all(opcode, places, pointer, 4 * len(values))
+
+    def _several(self, opcode: Opcode, values: Sequence[Register], pointer: Register) -> None:
+        self.emit(t.multiple(opcode, len(values)), Address(pointer, step=4 * len(values)), pointer, *values)
 
     def access_all(self, opcode: Opcode, places: Sequence[tuple[Register, int]], pointer: Register, step: int) -> None:
         """Loads or stores each value at its offset, then advances. Offset 0 comes last, where it can take the step."""
@@ -151,12 +162,11 @@ class Thumb2(Builder):
 
     # Control flow
 
-    def _close(
-        self, opcode: Opcode, operands: tuple[Register, ...], start: int, trips: float | Register, rereads: bool
-    ) -> None:
+    def _ending(self, opcode: Opcode, operands: tuple[Register, ...], length: int) -> Instruction:
+        """The instruction that closes a loop of so many bytes."""
         control = instruction(opcode, operands)
-        wider = 2 * (self.size - start > t.NEAR) + 2 * (opcode is not t.UNTIL_EQUAL and not t.is_low(operands[-1]))
-        self.close_loop(control._replace(size=control.size + wider), trips, rereads)
+        wider = 2 * (length > t.NEAR) + 2 * (opcode is not t.UNTIL_EQUAL and not t.is_low(operands[-1]))
+        return control._replace(size=control.size + wider)
 
     @contextmanager
     def count_down(self, counter: Register, trips: float | Register, *, rereads: bool = False) -> Iterator[None]:
@@ -166,7 +176,8 @@ class Thumb2(Builder):
         yield
         with self.scope():
             operands = (counter,) if counter.home else (counter, self.register("remaining"))
-            self._close(t.COUNT_DOWN if counter.home else t.COUNT_DOWN_SLOT, operands, start, trips, rereads)
+            opcode = t.COUNT_DOWN if counter.home else t.COUNT_DOWN_SLOT
+            self.close_loop(self._ending(opcode, operands, self.size - start), trips, rereads)
 
     @contextmanager
     def until(
@@ -179,7 +190,7 @@ class Thumb2(Builder):
         with self.scope():
             with self.before_stores(end) as idle:
                 limit = end if end.home else self.holding(f"{end.kind}_limit", end, idle)
-            self._close(t.UNTIL_EQUAL, (pointer, limit), start, trips, rereads)
+            self.close_loop(self._ending(t.UNTIL_EQUAL, (pointer, limit), self.size - start), trips, rereads)
 
     @contextmanager
     def repeat(self, name: str, count: int, *, rereads: bool = False) -> Iterator[None]:
@@ -227,10 +238,6 @@ class Thumb2(Builder):
         sides += [self.close_block(), ()]
         wider = 2 * (self.size - start > t.NEAR) + 2 * (isinstance(operand, int) and not t.is_low(a))
         self.add_branch(control._replace(size=control.size + wider), sides[0], sides[1], share)
-
-
-def _decimal(number: int) -> Derived:
-    return Derived("", str(number))
 
 
 class Cursor:

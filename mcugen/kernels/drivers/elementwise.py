@@ -64,16 +64,10 @@ def element_by_element(
     def candidate(unroll: int) -> Candidate:
         def body(c: Function, operands: list[Pointer], length: Value) -> None:
             sources = list(zip("abdefghjklmnopqrstuvw", operands[:-1], inner.strides, strict=False))
-            fixed = {name: c.let(name, source[0], source.dtype) for name, source, stride in sources if not stride}
+            fixed = {name: c.let(name, x[0], x.dtype) for name, x, stride in sources if not stride}
             for indices in c.batches("i", length, unroll):
                 # All loads come before the stores, which a compiler could not move them past.
-                loaded = [
-                    [
-                        fixed[name] if name in fixed else c.let(name, source[i], source.dtype)
-                        for name, source, _ in sources
-                    ]
-                    for i in indices
-                ]
+                loaded = [[fixed.get(name) or c.let(name, x[i], x.dtype) for name, x, _ in sources] for i in indices]
                 for index, values in zip(indices, loaded, strict=True):
                     c.assign(operands[-1][index], compute(c, values))
 

@@ -19,6 +19,7 @@ from mcugen.kernels.loops import round_up
 from mcugen.kernels.query import Query
 from mcugen.memory import Overlap
 from mcugen.ops.filters import FilterBank, Filters
+from mcugen.ops.linear import Linear
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     F = typing_extensions.TypeVar("F", bound=FilterBank, default=Filters)
 else:
     F = TypeVar("F", bound=FilterBank)
+
+_FEWEST_FILTERS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,11 @@ class Microkernel(NamedTuple):
 Microkernels = Callable[[Product[F]], Iterable[Microkernel]]
 
 
+def is_thin(op: Linear[Filters]) -> bool:
+    """Whether it is a depthwise layer with so few filters for a channel that packing a patch would not pay."""
+    return op.is_depthwise and op.filters.count < op.groups * _FEWEST_FILTERS
+
+
 def gemm(
     query: Query,
     g: Geometry,
@@ -89,19 +97,20 @@ def gemm(
     weights = filters.weights.reshape(filters.count, *g.window.size, -1)
     if g.is_padded and filters.padding and g.input.itemsize > 1:
         return  # it would be staged in the wrong byte order on some processors
-    views = [(g, weights)]
-    if (
-        g.output.size.w < g.output.size.h
-        and not _Line.of(g).is_flat
-        and (g.output.size.w == 1 or _Line.of(g).step is None)
-    ):
+    views, line, size = [(g, weights)], _Line.of(g), g.output.size
+    if size.w < size.h and not line.is_flat and (size.w == 1 or line.step is None):
         views.append((g.transposed(), weights.swapaxes(1, 2)))
     for view, turned in views:
-        line, size = _Line.of(view), view.output.size
-        for block in dict.fromkeys(blocks(size.w if line.step is None else size.h * size.w)):
-            yield from _Layer(
-                query, view, line, replace(filters, weights=turned), groups, block, view is not g
-            ).candidates(microkernels)
+        line, output, bank = _Line.of(view), view.output, replace(filters, weights=turned)
+        pixels = output.size.w * (1 if line.step is None else output.size.h)
+        steps = (line.step or output.stride.w) * output.itemsize, output.byte_stride.c
+        for block in dict.fromkeys(blocks(pixels)):
+            for patches, stage, skips in _sources(view, turned.shape[3], line.patch_step, block):
+                run = pixels if line.is_flat and not stage else output.size.w
+                product = Product(bank, groups * len(output.blocks), patches, *steps, block, run, pixels, view is not g)
+                if loops := [_Loops(query, view, product, micro, stage, skips) for micro in microkernels(product)]:
+                    yield from (each.candidate() for each in loops if each.length >= each.micro.tile)
+                    break
 
 
 def even_block(pixels: int, most: int, tile: int = 1) -> int:
@@ -119,10 +128,8 @@ class _Line(NamedTuple):
     @staticmethod
     def of(g: Geometry) -> "_Line":
         _, height, width, _ = g.output.size
-        across, down = (
-            (g.window.stride[1] * g.input.stride.w, g.output.stride.w),
-            (g.window.stride[0] * g.input.stride.h, g.output.stride.h),
-        )
+        across = g.window.stride[1] * g.input.stride.w, g.output.stride.w
+        down = g.window.stride[0] * g.input.stride.h, g.output.stride.h
         source, output = (
             b if width == 1 else a if height == 1 or b == a * width else None for a, b in zip(across, down, strict=True)
         )
@@ -130,57 +137,29 @@ class _Line(NamedTuple):
         return _Line(output, source if source is not None and is_flat else across[0], is_flat)
 
 
-@dataclass(frozen=True, eq=False)
-class _Layer:
+def _sources(g: Geometry, depth: int, step: int, block: int) -> Iterator[tuple[Patches, Stage | None, bool]]:
+    """The input is read in place if it can be, and has its axes reordered only if no microkernel takes it so."""
+    in_place = Patches.in_place(g, depth, step)
+    stages = [Stage(g, depth, min(block, g.output.size.w), channels_last) for channels_last in (False, True)]
+    for stage in stages if g.is_padded else (None, stages[1]):
+        patches = stage.patches if stage else in_place
+        # Where the copy looks like the input, only the windows that touch the padding need it.
+        skips = bool(stage and g.is_padded and replace(patches, alignment=in_place.alignment) == in_place)
+        yield replace(patches, alignment=min(patches.alignment, in_place.alignment)) if skips else patches, stage, skips
+
+
+@dataclass
+class _Loops:
     query: Query
     g: Geometry
-    line: _Line
-    filters: FilterBank
-    groups: int
-    block: int
-    is_transposed: bool
+    product: Product[Any]
+    micro: Microkernel
+    stage: Stage | None
+    skips: bool  # the stage, for windows that touch no padding
 
-    def candidates(self, microkernels: Microkernels[Any]) -> Iterator[Candidate]:
-        """The input is read in place if it can be, and has its axes reordered only if no microkernel takes it so."""
-        g, depth, size = self.g, self.filters.weights.shape[3], self.g.output.size
-        in_place = Patches.in_place(g, depth, self.line.patch_step)
-        stages = [Stage(g, depth, min(self.block, size.w), channels_last) for channels_last in (False, True)]
-        for stage in stages if g.is_padded else (None, stages[1]):
-            patches = stage.patches if stage else in_place
-            # Where the copy looks like the input, only the windows that touch the padding need it.
-            skips = bool(stage and g.is_padded and replace(patches, alignment=in_place.alignment) == in_place)
-            patches = replace(patches, alignment=min(patches.alignment, in_place.alignment)) if skips else patches
-            pixels = size.w if self.line.step is None else size.h * size.w
-            steps = (self.line.step or g.output.stride.w) * g.output.itemsize, g.output.byte_stride.c
-            line = pixels if self.line.is_flat and not stage else size.w
-            product = Product(
-                self.filters,
-                self.groups * len(g.output.blocks),
-                patches,
-                *steps,
-                self.block,
-                line,
-                pixels,
-                self.is_transposed,
-            )
-            if loops := [_Loops(self, product, micro, stage, skips) for micro in microkernels(product)]:
-                yield from (each.candidate() for each in loops if each.length >= each.micro.tile)
-                return
-
-
-class _Loops:
-    def __init__(
-        self, layer: _Layer, product: Product[FilterBank], micro: Microkernel, stage: Stage | None, skips: bool
-    ) -> None:
-        self.query, self.g, self.product, self.micro, self.stage, self.skips = (
-            layer.query,
-            layer.g,
-            product,
-            micro,
-            stage,
-            skips,
-        )
-        self.groups = layer.groups
+    def __post_init__(self) -> None:
+        product, micro = self.product, self.micro
+        self.groups = product.groups // len(self.g.output.blocks)
         width, joins = self.g.output.size.w, micro.panel and micro.panel.joins_rows
         self.length = product.pixels if joins and width % product.block else product.line
         self.in_pieces = self.length > product.line  # a block's patches come from several rows
@@ -195,11 +174,8 @@ class _Loops:
         tile, block = self.micro.tile, self.block
         if e.divides(tile, length):
             return e.minimum(length, block)
-        return e.choose(e.less(block, length), (length - 1) % block + 1, self._short(length))
-
-    def _short(self, length: Value) -> Value:
-        rest = length % self.micro.tile
-        return e.choose(rest, rest, length)
+        rest = length % tile
+        return e.choose(e.less(block, length), (length - 1) % block + 1, e.choose(rest, rest, length))
 
     def _overlaps(self) -> dict[int, Overlap]:
         if not can_overlap(self.g) or self.groups > 1:
@@ -215,25 +191,20 @@ class _Loops:
 
     def _write(self, c: Function) -> None:
         walk, size, product = Walk(c, self.g), self.g.output.size, self.product
-        joins = self.length > size.w
+        joins, step = self.length > size.w, product.pixel_step // self.g.output.itemsize
         with (
             c.loop("n", size.n) as n,
             c.loop("group", self.groups) as group,
             c.loop("y", 1 if joins else walk.rows) as y,
         ):
-            position = (
-                (c.variable("y", 0, low=0, high=size.h - 1), c.variable("x", 0, low=0, high=size.w - 1))
-                if self.in_pieces
-                else None
-            )
+            ends = {"y": size.h, "x": size.w} if self.in_pieces else {}
+            position = [c.variable(name, 0, low=0, high=end - 1) for name, end in ends.items()]
             for pixel, count in self._blocks(c, walk.rows * size.w if joins else size.w):
                 if position:
-                    inputs = self._pack_pieces(walk, n, group, *position, count)
+                    inputs = self._pack_pieces(walk, n, group, position, count)
                 else:
                     inputs = self._pack(c, self._patches(walk, n, group, y, pixel, count), 0, count)
-                output = walk.output(n, y, 0, group * product.channels) + pixel * (
-                    product.pixel_step // self.g.output.itemsize
-                )
+                output = walk.output(n, y, 0, group * product.channels) + pixel * step
                 for block, place in output_blocks(c, self.g, output):
                     weights = c.constant("weights", self.micro.weights) + (group + block) * self.micro.weights.shape[1]
                     self.micro.multiply(c, Call(inputs, weights, place, count, group + block))
@@ -244,12 +215,8 @@ class _Loops:
         typical = round_up(usual, tile) / trips
         if e.divides(tile, length):
             with c.loop("pixel", length, step=block) as pixel:
-                yield (
-                    pixel,
-                    block
-                    if e.divides(block, length)
-                    else c.let("count", e.minimum(length - pixel, block), typical=typical),
-                )
+                left = block if e.divides(block, length) else e.minimum(length - pixel, block)
+                yield pixel, c.let("count", left, typical=typical)
             return
         length = c.let("pixels", length)
         pixel = c.variable("pixel", 0, low=0, high=e.bounds(length)[1] - 1)
@@ -261,9 +228,8 @@ class _Loops:
 
     def _patches(self, walk: Walk, n: Value, group: Value, y: Value, x: Value, count: Value) -> Pointer:
         c, g, channel = walk.c, self.g, group * self.product.patches.size[2]
-        in_place = walk.input(n, walk.start(0, y), -g.window.before[1], channel) + x * (
-            self.product.patches.step // g.input.itemsize
-        )
+        step = self.product.patches.step // g.input.itemsize
+        in_place = walk.input(n, walk.start(0, y), -g.window.before[1], channel) + x * step
         if not self.stage:
             return in_place
         if not self.skips:
@@ -287,8 +253,8 @@ class _Loops:
         self.micro.panel.pack(c, patches, panel, first, count)
         return panel
 
-    def _pack_pieces(self, walk: Walk, n: Value, group: Value, y: e.Expr, x: e.Expr, count: Value) -> Pointer:
-        c, width = walk.c, self.g.output.size.w
+    def _pack_pieces(self, walk: Walk, n: Value, group: Value, position: list[e.Expr], count: Value) -> Pointer:
+        c, width, (y, x) = walk.c, self.g.output.size.w, position
         pieces = 1 + (e.typical(count) - math.gcd(width, self.block)) / width if self.block > 1 else 1
         pieces = max(pieces, 1)
         done = c.variable("done", 0, low=0, high=self.block - 1)

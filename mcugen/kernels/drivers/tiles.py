@@ -35,9 +35,8 @@ def tile_by_tile(name: str, query: Query, g: Geometry, padding: int, micro: Tile
 
     def multiply(walk: Walk, n: Value, slots: Value) -> None:
         for block, output in output_blocks(walk.c, g, walk.output(n, 0, 0)):
-            micro.multiply(
-                walk.c, walk.c.constant("weights", micro.weights) + block * micro.weights.shape[1], output, slots
-            )
+            weights = walk.c.constant("weights", micro.weights) + block * micro.weights.shape[1]
+            micro.multiply(walk.c, weights, output, slots)
 
     def write(c: Function) -> None:
         walk, rows, columns = Walk(c, wide), g.inside(0), g.inside(1)
@@ -54,9 +53,8 @@ def tile_by_tile(name: str, query: Query, g: Geometry, padding: int, micro: Tile
                     if g.is_padded:
                         micro.pack(c, stage.copy(walk, n, y, x, 1, 0, padding), stage.patches.strides[0], slot, offset)
                     otherwise()
-                    micro.pack(
-                        c, walk.input(n, walk.start(0, y), walk.start(1, x)), g.input.byte_stride.h, slot, offset
-                    )
+                    in_place = walk.input(n, walk.start(0, y), walk.start(1, x))
+                    micro.pack(c, in_place, g.input.byte_stride.h, slot, offset)
                 c.assign(slot, 1, "+")
                 with c.when(e.code("{} == {}", slot, micro.batch), tiles // micro.batch / tiles):
                     multiply(walk, n, micro.batch)

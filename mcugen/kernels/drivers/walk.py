@@ -1,5 +1,6 @@
 """What all drivers of windows share: the addresses of pixels, and the promises that follow from those addresses."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -63,17 +64,10 @@ class Walk:
 def output_blocks(c: Function, g: Geometry, output: Pointer) -> Iterator[tuple[Value, Pointer]]:
     """Loops over the blocks of a pixel shuffle, or else once. Yields each one's number and its place."""
     starts = ints(g.output.blocks)
+    step = int(starts[1:2].sum())
+    is_even = np.array_equal(starts, np.arange(len(starts)) * step)
     with c.loop("block", len(starts)) as block:
-        is_even = np.array_equal(starts, np.arange(len(starts)) * starts[1:2].sum())
-        yield (
-            block,
-            output
-            + (
-                block * int(starts[1:2].sum())
-                if is_even
-                else c.constant("block_starts", starts.astype(np.int32))[block]
-            ),
-        )
+        yield block, output + (block * step if is_even else c.constant("block_starts", starts.astype(np.int32))[block])
 
 
 def bands(g: Geometry, granule: int = 1) -> Rows | None:
@@ -86,7 +80,7 @@ def bands(g: Geometry, granule: int = 1) -> Rows | None:
 
 
 def can_overlap(g: Geometry) -> bool:
-    return g.is_nhwc and g.output.pixels <= _MOST_TRACED_PIXELS
+    return g.input.is_nhwc and g.output.is_nhwc and math.prod(g.output.size[:3]) <= _MOST_TRACED_PIXELS
 
 
 def overlaps(g: Geometry, written: Ints, unread: Ints, period: int = 1) -> dict[int, Overlap]:

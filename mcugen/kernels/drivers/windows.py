@@ -43,13 +43,24 @@ def tap_steps(g: Geometry) -> tuple[int, int]:
 Body: TypeAlias = Callable[[Function, Windows], None]
 
 
-def pixel_by_pixel(name: str, query: Query, g: Geometry, body: Body) -> Candidate:
-    def row(c: Function, walk: Walk, n: Value, y: Value, rows: Taps) -> None:
-        with c.loop("x", g.output.size.w) as x:
-            columns = walk.taps(1, x)
-            body(c, Windows(walk.input(n, rows.position, columns.position), walk.output(n, y, x), rows, columns))
+class _Row(NamedTuple):
+    walk: Walk
+    n: Value
+    y: Value
+    rows: Taps
 
-    return _row_by_row(name, query, g, row, 1)
+    def windows(self, x: Value, pixels: Value = 1, columns: Taps | None = None) -> Windows:
+        columns = columns or self.walk.taps(1, x)
+        source = self.walk.input(self.n, self.rows.position, columns.position)
+        return Windows(source, self.walk.output(self.n, self.y, x), self.rows, columns, pixels)
+
+
+def pixel_by_pixel(name: str, query: Query, g: Geometry, body: Body) -> Candidate:
+    def along(c: Function, row: _Row) -> None:
+        with c.loop("x", g.output.size.w) as x:
+            body(c, row.windows(x))
+
+    return _row_by_row(name, query, g, along)
 
 
 def run_by_run(name: str, query: Query, g: Geometry, body: Body) -> Candidate:
@@ -57,22 +68,18 @@ def run_by_run(name: str, query: Query, g: Geometry, body: Body) -> Candidate:
     inside, width = g.inside(1), g.output.size.w
     runs = width - max(len(inside) - 1, 0)
 
-    def run(c: Function, walk: Walk, n: Value, y: Value, rows: Taps, x: Value, pixels: Value) -> None:
-        columns = walk.taps(1, x)
-        body(c, Windows(walk.input(n, rows.position, columns.position), walk.output(n, y, x), rows, columns, pixels))
-
-    def row(c: Function, walk: Walk, n: Value, y: Value, rows: Taps) -> None:
+    def along(c: Function, row: _Row) -> None:
         if not g.clips(1):
-            run(c, walk, n, y, rows, 0, width)
+            body(c, row.windows(0, width))
             return
         x = c.variable("x", 0, low=0, high=width - 1)
         with c.loop_while(e.code("{} < {}", x, width), runs):
             is_inside = e.code("{} == {}", x, inside.start) if len(inside) > 1 else 0
             pixels = c.let("pixels", e.choose(is_inside, len(inside), 1), typical=width / runs)
-            run(c, walk, n, y, rows, x, pixels)
+            body(c, row.windows(x, pixels))
             c.assign(x, pixels, "+")
 
-    return _row_by_row(name, query, g, row, 1)
+    return _row_by_row(name, query, g, along)
 
 
 class Blocks(NamedTuple):
@@ -86,21 +93,18 @@ class Blocks(NamedTuple):
 
 def cut_row(g: Geometry, width: int) -> list[Blocks]:
     """A row as blocks of up to `width` outputs. Every window must read something."""
-    dilation, found = g.window.dilation[1], []
+    dilation, found, runs = g.window.dilation[1], [], []
     firsts = np.maximum(-(g.starts(1) // dilation), 0)
     columns = list(zip(g.starts(1).tolist(), firsts.tolist(), (firsts + g.real_taps(1)).tolist(), strict=True))
     for x in range(0, len(columns), width):
         outputs = columns[x : x + width]
         left = min(start + first * dilation for start, first, _ in outputs)
         found.append((tuple((start - left, first, end) for start, first, end in outputs), left, x))
-    runs = [list(run) for _, run in groupby(found, key=lambda entry: entry[0])]
-    return [
-        Blocks(
-            tuple(tuple((tap, at + tap * dilation) for tap in range(*taps)) for at, *taps in kind), len(run), left, x
-        )
-        for run in runs
-        for kind, left, x in run[:1]
-    ]
+    for kind, alike in groupby(found, key=lambda entry: entry[0]):
+        (_, left, x), *others = alike
+        block = tuple(tuple((tap, at + tap * dilation) for tap in range(*taps)) for at, *taps in kind)
+        runs.append(Blocks(block, 1 + len(others), left, x))
+    return runs
 
 
 def block_by_block(
@@ -108,26 +112,22 @@ def block_by_block(
 ) -> Candidate:
     """For code that is made for each kind of block. It may write a block's outputs while it still reads for them."""
 
-    def row(c: Function, walk: Walk, n: Value, y: Value, rows: Taps) -> None:
+    def along(c: Function, row: _Row) -> None:
         for block, repeats, first_input, first_output in cut_row(g, width):
             with c.loop("block", repeats) as index:
                 columns = Taps(0, g.window.size[1], first_input + index * width * g.window.stride[1])
-                source, output = (
-                    walk.input(n, rows.position, columns.position),
-                    walk.output(n, y, first_output + index * width),
-                )
-                body(c, Windows(source, output, rows, columns, len(block)), block)
+                body(c, row.windows(first_output + index * width, len(block), columns), block)
 
-    return _row_by_row(name, query, g, row, width)
+    return _row_by_row(name, query, g, along, width)
 
 
 def _row_by_row(
-    name: str, query: Query, g: Geometry, row: Callable[[Function, Walk, Value, Value, Taps], None], width: int
+    name: str, query: Query, g: Geometry, along: Callable[[Function, _Row], None], width: int = 1
 ) -> Candidate:
     def write(c: Function) -> None:
         walk = Walk(c, g)
         with c.loop("n", g.output.size.n) as n, c.loop("y", walk.rows) as y:
-            row(c, walk, n, y, walk.taps(0, y))
+            along(c, _Row(walk, n, y, walk.taps(0, y)))
 
     if not can_overlap(g):
         return Candidate(name, query, write, rows=bands(g))

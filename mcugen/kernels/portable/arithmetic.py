@@ -1,6 +1,7 @@
 """The C for one element of each elementwise operator. To add one, register a function for its class."""
 
 from functools import singledispatch
+from itertools import chain, count
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from mcugen.codegen.expressions import Value
 from mcugen.codegen.function import Function
 from mcugen.ir import BOOL, FLOAT32, INT8, INT16, INT32, INT64, DType, limits
 from mcugen.kernels.portable.formulas import formula
-from mcugen.kernels.requantize.plain import clamp, multiply, requantize, wrapping
+from mcugen.kernels.requantize.plain import clamp, multiply, multiply_by, requantize, wrapping
 from mcugen.ops.activation16 import Activation16, Sigmoid16
 from mcugen.ops.arithmetic import Div, InverseSqrt, Prelu, ScaledComparison, SquaredDifference
 from mcugen.ops.convert import Dequantize, Quantize, Requantize
@@ -25,8 +26,9 @@ def element(op: Elementwise, c: Function, values: list[Value], types: list[DType
 
 
 def table_of(op: Elementwise, c: Function) -> e.Pointer:
-    table = op.tables["table"]
-    return c.constant(c.name_for("table", table), table).scattered()
+    """Each table of a function gets a name of its own."""
+    table, names = op.tables["table"], chain(["table"], map("table_{}".format, count(2)))
+    return c.constant(next(name for name in names if c.constants.get(name, table) is table), table).scattered()
 
 
 @element.register
@@ -67,10 +69,8 @@ def _requantize(op: Requantize, c: Function, values: list[Value], types: list[DT
 def _prelu(op: Prelu, c: Function, values: list[Value], types: list[DType]) -> Value:
     x, above, below = c.let("x", values[0] - op.zero_points[0]), op.above, op.below
     product = wrapping(x, "*", values[1] - op.zero_points[1])
-    positive = multiply(c, x, int(above.multipliers[0]), int(above.shifts[0]), zero_point=above.zero_point)
-    negative = multiply(
-        c, product, int(below.multipliers[0]), int(below.shifts[0]), zero_point=below.zero_point * (op.sign > 0)
-    )
+    positive = multiply(c, x, *above.scale, zero_point=above.zero_point)
+    negative = multiply(c, product, *below.scale, zero_point=below.zero_point * (op.sign > 0))
     scaled = e.choose(e.less(x, 0), negative if op.sign > 0 else wrapping(-negative, "+", below.zero_point), positive)
     return e.cast(above.dtype, clamp(c, c.let("scaled", scaled), above.low, above.high))
 
@@ -78,7 +78,7 @@ def _prelu(op: Prelu, c: Function, values: list[Value], types: list[DType]) -> V
 @element.register
 def _div(op: Div, c: Function, values: list[Value], types: list[DType]) -> Value:
     r, operands = op.rescale, (value - zero_point for value, zero_point in zip(values, op.zero_points, strict=True))
-    quotient = e.call("mg_divide", *operands, int(r.multipliers[0]), int(r.shifts[0]), operations=80, long_multiplies=9)
+    quotient = e.call("mg_divide", *operands, *r.scale, operations=80, long_multiplies=9)
     return e.cast(r.dtype, clamp(c, quotient, r.low - r.zero_point, r.high - r.zero_point) + r.zero_point)
 
 
@@ -93,9 +93,7 @@ def inverse_sqrt(c: Function, x: Value) -> tuple[Value, Value]:
 def _inverse_sqrt(op: InverseSqrt, c: Function, values: list[Value], types: list[DType]) -> Value:
     x = c.let("x", values[0] - op.zero_point)
     multiplier, shift = inverse_sqrt(c, e.maximum(x, 0))
-    root = c.let(
-        "root", e.call("mg_multiply", 1, multiplier, shift + op.FRACTION_BITS, operations=14, long_multiplies=1)
-    )
+    root = c.let("root", multiply_by(1, multiplier, shift + op.FRACTION_BITS))
     return e.choose(e.less(0, x), requantize(c, op.rescale, root), op.rescale.high)
 
 

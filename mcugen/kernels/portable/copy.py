@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import mul
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class _Transfer:
     def write(self, c: Function, output: Pointer, rows: Rows | None = None) -> None:
         nest, source, to = self.nest, c.inputs[self.operand] + self.block.source.start, output + self.block.target.start
         length = band_length(c, nest, rows)
+        rows_are_words = rows is not None and all(each.row_bytes % 4 == 0 for each in (rows, *rows.reads) if each)
         if nest.inner.strides != (1, 1):
             for steps in nest.batches(c, MOST_INLINE // 2, first_length=length):
                 for start, place in steps:
@@ -50,9 +52,7 @@ class _Transfer:
         with nest.outer().walk(c, first_length=length) as (start, place):
             source, to = source + start, to + place
             aligned = all(e.divides(4, each.offset * to.dtype.itemsize) for each in (source, to))
-            aligned &= not c.band or (
-                rows is not None and all(each.row_bytes % 4 == 0 for each in (rows, *rows.reads) if each)
-            )
+            aligned &= not c.band or rows_are_words
             copy_run(c, to, source, nest.inner.length, aligned=aligned)
 
 
@@ -61,7 +61,7 @@ def _whole(shape: Shape) -> Access:
 
 
 def _dot(position: Shape, strides: Shape) -> int:
-    return sum(index * stride for index, stride in zip(position, strides, strict=True))
+    return sum(map(mul, position, strides))
 
 
 def _copy(query: Query, transfers: Sequence[_Transfer], rows: Rows | None = None) -> Candidate:
@@ -81,9 +81,7 @@ def rearrange(op: Transpose | Slice, query: Query) -> Iterator[Candidate]:
     if isinstance(op, Transpose):
         source = Access(0, tuple(strides[axis] for axis in op.perm))
     else:
-        source = Access(
-            _dot(op.start, strides), tuple(step * stride for step, stride in zip(op.step, strides, strict=True))
-        )
+        source = Access(_dot(op.start, strides), tuple(map(mul, op.step, strides)))
     yield _copy(query, [_Transfer(0, Block(shape, source, _whole(shape)))])
 
 
@@ -125,14 +123,11 @@ def pad(op: Pad, query: Query) -> Iterator[Candidate]:
     def write(c: Function) -> None:
         inside.write(c)
         for axis, stride in enumerate(strides):
+            corner = c.output + _dot(op.before[:axis], strides[:axis])
             for place, size in (0, op.before[axis]), (op.before[axis] + shape[axis], op.after[axis]):
                 if size:
                     with Nest.over(shape[:axis], [strides[:axis]]).walk(c) as (start,):
-                        fill(
-                            c,
-                            c.output + (start + _dot(op.before[:axis], strides[:axis]) + place * stride),
-                            size * stride,
-                        )
+                        fill(c, corner + (start + place * stride), size * stride)
 
     yield replace(inside, write=write)
 
@@ -162,18 +157,11 @@ def gather(op: Gather, query: Query) -> Iterator[Candidate]:
             position = block = n * outer + block
             for axis, size in enumerate(sizes):
                 index = c.let("index", indices[(n * count + i) * len(sizes) + axis], indices.dtype)
-                c.fail_if(
-                    e.either(e.less(index, 0), e.less(size - 1, index) if size <= limits(indices.dtype)[1] else 0)
-                )
+                too_large = e.less(size - 1, index) if size <= limits(indices.dtype)[1] else 0
+                c.fail_if(e.either(e.less(index, 0), too_large))
                 position = position * size + e.cast(INT32, index)
-            aligned = run * source.dtype.itemsize % 4 == 0
-            copy_run(
-                c,
-                c.output + (block * count + i) * run,
-                c.pointer("from", source + position * run),
-                run,
-                aligned=aligned,
-            )
+            to, chosen = c.output + (block * count + i) * run, c.pointer("from", source + position * run)
+            copy_run(c, to, chosen, run, aligned=run * source.dtype.itemsize % 4 == 0)
 
     yield Candidate("gather", query, write)
 

@@ -41,6 +41,7 @@ def custom(op: Custom, query: Query) -> Iterator[Candidate]:
         tensors = (pointer.address for pointer in (*c.inputs, *c.outputs))
         facts = describe("input", op.inputs), describe("output", op.outputs)
         options = table("options", op.options), op.options.size
-        c.fail_with(e.call(op.function.name, *tensors, *facts, *options, operations=4 + len(op.inputs + op.outputs)))
+        call = e.call(op.function.name, *tensors, *facts, *options, operations=4 + len(op.inputs + op.outputs))
+        c.fail_if(status := c.let("status", call), status)
 
     yield Candidate("your own function", query, write)

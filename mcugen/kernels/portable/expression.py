@@ -26,16 +26,12 @@ def expression(op: FloatExpression, query: Query) -> Iterator[Candidate]:
         for term, result in zip(op.terms, types[len(inputs) :], strict=True):
             value = element(term.op, c, [values[i] for i in term.operands], [types[i].dtype for i in term.operands])
             may_fuse = result.dtype == FLOAT32 and not isinstance(term.op, Lookup)
-            values.append(
-                c.let(f"term{len(values) - len(inputs)}", rounded(value) if may_fuse else value, result.dtype)
-            )
+            name = f"term{len(values) - len(inputs)}"
+            values.append(c.let(name, rounded(value) if may_fuse else value, result.dtype))
         return values[-1]
 
+    name, unrolls = "float expression", (1, 4) if query.target.has(Feature.FPU) else (1,)
     if op.reduction:
-        yield reduction(
-            "float expression", query, op.reduction, types[-1], accumulating(op.reduction, FLOAT32), compute
-        )
+        yield reduction(name, query, op.reduction, types[-1], accumulating(op.reduction, FLOAT32), compute)
     else:
-        yield from element_by_element(
-            "float expression", query, compute, (1, 4) if query.target.has(Feature.FPU) else (1,)
-        )
+        yield from element_by_element(name, query, compute, unrolls)

@@ -72,9 +72,8 @@ def formula(function: str, dtype: DType, *operands: Value) -> Value:
     operations = 1 if function in _SIMPLE else 4 if function in (*_ANY_TYPE, "abs", "prelu") else 12
     if dtype == FLOAT32:
         shared = _LIBRARY_OPERATIONS * 4 * (function in INEXACT_FUNCTIONS)
-        return e.code(
-            (_ANY_TYPE | _FLOATS)[function], *operands, operations=operations, float_operations=1, cycles=shared
-        )
+        form = (_ANY_TYPE | _FLOATS)[function]
+        return e.code(form, *operands, operations=operations, float_operations=1, cycles=shared)
     form = (_ANY_TYPE | _INTEGERS)[function].replace("UNSIGNED", f"(u{c_type(dtype)})")
     return e.cast(dtype, e.code(form, *operands, operations=operations * max(dtype.itemsize // 4, 1)))
 
@@ -91,9 +90,7 @@ def float_product(a: Value, b: Value) -> Expr:
 
 def float_clamp(c: Function, value: Value, low: float, high: float) -> Value:
     """NaN stays NaN."""
-    sides = [
-        (relation, bound) for relation, bound, end in (("<", low, -math.inf), (">", high, math.inf)) if bound != end
-    ]
+    sides = [("<", low)] * (low != -math.inf) + [(">", high)] * (high != math.inf)
     if not sides:
         return value
     result = total = c.let("total", value, FLOAT32)

@@ -5,13 +5,12 @@ from functools import partial
 
 from mcugen.codegen import expressions as e
 from mcugen.codegen.function import Function
-from mcugen.ir import INT32, INT64, row_major_strides
+from mcugen.ir import INT32, INT64, UINT32, UINT64, row_major_strides
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.loops import Axis, Nest, broadcast_strides
-from mcugen.kernels.portable.linear import UINT64
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
-from mcugen.kernels.requantize.plain import UINT32, requantize
+from mcugen.kernels.requantize.plain import requantize
 from mcugen.ops.matmul import MatMul, MatrixProduct
 
 
@@ -46,11 +45,8 @@ def matmul(op: MatMul, query: Query) -> Iterator[Candidate]:
                 with c.loop("k", terms.length) as k:
                     a = c.let("a", row[k * terms.strides[0]] - op.zero_points[0], signed)
                     for total, j in zip(totals, indices, strict=True):
-                        c.assign(
-                            total,
-                            e.cast(unsigned, a * c.inputs[1][right + j * columns.strides[1] + k * terms.strides[1]]),
-                            "+",
-                        )
+                        b = c.inputs[1][right + j * columns.strides[1] + k * terms.strides[1]]
+                        c.assign(total, e.cast(unsigned, a * b), "+")
                 for total, j in zip(totals, indices, strict=True):
                     c.assign(c.output[place + j * columns.strides[2]], requantize(c, op.rescale, e.cast(signed, total)))
 

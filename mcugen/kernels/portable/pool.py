@@ -8,7 +8,7 @@ import numpy as np
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Value
 from mcugen.codegen.function import Function
-from mcugen.ir import FLOAT32, INT8, UINT8
+from mcugen.ir import FLOAT32, INT8, UINT8, UINT32
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.drivers.windows import Windows, pixel_by_pixel
 from mcugen.kernels.geometry import Geometry
@@ -16,7 +16,7 @@ from mcugen.kernels.loops import largest_divisor
 from mcugen.kernels.portable.formulas import formula
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
-from mcugen.kernels.requantize.plain import UINT32, clamp
+from mcugen.kernels.requantize.plain import clamp
 from mcugen.ops.pool import AveragePool2D, FloatPool2D, Pool2D
 from mcugen.targets import Feature
 

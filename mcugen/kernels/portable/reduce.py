@@ -6,27 +6,28 @@ from typing import NamedTuple
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Value
 from mcugen.codegen.function import Function
-from mcugen.ir import INT32, DType, TensorType, row_major_strides
+from mcugen.ir import INT32, UINT32, DType, TensorType, row_major_strides
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.loops import Nest, broadcast_strides
 from mcugen.kernels.portable.formulas import formula
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
-from mcugen.kernels.requantize.plain import UINT32, requantize
+from mcugen.kernels.requantize.plain import requantize
 from mcugen.memory import Overlap
 from mcugen.ops.reduce import Accumulate, ArgExtreme, Reduce, RunningSum, Sum
+from mcugen.ops.rescale import Rescale
 
 
 class Accumulator(NamedTuple):
     dtype: DType
     start: Value
     step: Callable[[Value, Value], Value]  # takes a term and the total
-    finish: Callable[[Function, Value], Value]
+    rescale: Rescale | None = None  # of the total
 
 
 def accumulating(op: Accumulate, dtype: DType) -> Accumulator:
     start = e.literal(op.neutral(dtype), dtype)
-    return Accumulator(dtype, start, lambda *pair: formula(op.function, dtype, *pair), lambda c, total: total)
+    return Accumulator(dtype, start, lambda *pair: formula(op.function, dtype, *pair))
 
 
 def reduction(
@@ -53,7 +54,8 @@ def reduction(
                         values = [c.let("a", x[i + k], x.dtype) for x, i, k in zip(c.inputs, lane, step, strict=False)]
                         c.assign(variable, total.step(term(c, values), variable))
             for variable, lane in zip(totals, lanes, strict=True):
-                c.assign(c.output[lane[-1]], total.finish(c, variable))
+                result = requantize(c, total.rescale, e.cast(INT32, variable)) if total.rescale else variable
+                c.assign(c.output[lane[-1]], result)
 
     return Candidate(name, query, write)
 
@@ -63,12 +65,7 @@ def reduce(op: Sum | Accumulate, query: Query) -> Iterator[Candidate]:
     source = query.inputs[0]
     if isinstance(op, Sum):
         name, start = "sum", e.literal(-op.input_zero_point * op.terms(source), UINT32)
-        total = Accumulator(
-            UINT32,
-            start,
-            lambda term, total: total + e.cast(UINT32, term),
-            lambda c, total: requantize(c, op.rescale, e.cast(INT32, total)),
-        )
+        total = Accumulator(UINT32, start, lambda term, total: total + e.cast(UINT32, term), op.rescale)
     else:
         name, total = op.function, accumulating(op, source.dtype)
     for unroll in (1, 4):

@@ -70,20 +70,15 @@ def bilinear(op: ResizeBilinear, query: Query) -> Iterator[Candidate]:
         for place, shares in corners:
             value = place[0] if dtype == FLOAT32 else e.cast(FLOAT32, place[0] + 128)
             c.assign(total, rounded(e.code("{} * {} * {}", value, *shares, float_operations=4)), "+")
-        c.assign(
-            output[0],
-            total
-            if dtype == FLOAT32
-            else e.cast(INT8, e.code("(int32_t)({} + 0.5f) - 128", total, float_operations=2)),
-        )
+        narrowed = e.cast(INT8, e.code("(int32_t)({} + 0.5f) - 128", total, float_operations=2))
+        c.assign(output[0], total if dtype == FLOAT32 else narrowed)
 
     def in_integers(c: Function, corners: list[Corner], output: Pointer) -> None:
         number = INT64 if dtype.itemsize > 1 else INT32
         total = c.variable("sum", 0, number)
         for place, (down, across) in corners:
-            c.assign(
-                total, e.code("{} * {}", e.cast(number, place[0]), down * across, long_multiplies=number == INT64), "+"
-            )
+            term = e.code("{} * {}", e.cast(number, place[0]), down * across, long_multiplies=number == INT64)
+            c.assign(total, term, "+")
         c.assign(output[0], e.cast(dtype, (total + 2 ** (2 * WEIGHT_BITS - 1) - e.less(total, 0)) >> 2 * WEIGHT_BITS))
 
     yield blending("bilinear", op, query, query.output.rank, in_float if op.in_float else in_integers)

@@ -34,9 +34,8 @@ class Sums:
         positive = np.maximum(filters.matrix, 0).sum(axis=1, dtype=np.int64)
         negative = np.minimum(filters.matrix, 0).sum(axis=1, dtype=np.int64)
         bias, (low, high) = filters.folded_bias, limits(inputs)
-        return Sums(
-            filters.rescale, bias, bias + low * positive + high * negative, bias + high * positive + low * negative
-        )
+        least, greatest = bias + low * positive + high * negative, bias + high * positive + low * negative
+        return Sums(filters.rescale, bias, least, greatest)
 
     @staticmethod
     def between(rescale: Rescale, least: int, greatest: int, bias: int = 0) -> "Sums":
@@ -56,7 +55,7 @@ class Requantizer(ABC, Generic[B]):
     @property
     def temporaries(self) -> int:
         """The registers that `emit` takes."""
-        return 0
+        return 1
 
     @abstractmethod
     def emit(self, b: B, value: Register, operand: Callable[[str], Register]) -> None:

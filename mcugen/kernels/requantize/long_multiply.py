@@ -50,12 +50,8 @@ class LongMultiply(Requantizer[Thumb2]):
 
 def long_multiply(sums: Sums, *, by_halves: bool = False) -> Requantization[Thumb2] | None:
     rescale = sums.rescale
-    if (
-        rescale.wide
-        or rescale.dtype not in (INT8, INT16)
-        or rescale.multipliers.min() < 0
-        or abs(rescale.shifts).max() > 31
-    ):
+    in_range = rescale.multipliers.min() >= 0 and abs(rescale.shifts).max() <= 31
+    if rescale.wide or rescale.dtype not in (INT8, INT16) or not in_range:
         return None
     left, right = np.maximum(rescale.shifts, 0), np.maximum(-rescale.shifts, 0)
     operands = {"multiplier": rescale.multipliers, "right": right | (right > 0) * thumb.SHIFTS_RIGHT, "left": left}

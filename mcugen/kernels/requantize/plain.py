@@ -7,12 +7,11 @@ from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Expr, Value
 from mcugen.codegen.function import Function
 from mcugen.fixedpoint import INT32_MAX
-from mcugen.ir import INT32, DType, limits
+from mcugen.ir import INT32, UINT32, limits
 from mcugen.kernels.requantize.staircase import staircase_in_c
 from mcugen.ops.rescale import Rescale
 from mcugen.targets import Feature
 
-UINT32: DType = np.dtype(np.uint32)
 _HALF = 2**30  # as a multiplier
 _LARGEST_RIGHT_SHIFT = 30
 
@@ -44,14 +43,8 @@ def multiply(c: Function, value: Value, multiplier: int, shift: int, headroom: i
     left, right = headroom + max(shift, 0), max(-shift, 0)
     if multiplier == _HALF and left and not right and _fits(value * (1 << left)):
         return wrapping(value * (1 << left - 1), "+", zero_point)
-    scaled = e.call(
-        "mg_multiply",
-        wrapping(value, "*", 1 << headroom),
-        multiplier,
-        shift,
-        operations=4 + 4 * bool(right),
-        long_multiplies=1,
-    )
+    grown = wrapping(value, "*", 1 << headroom)
+    scaled = e.call("mg_multiply", grown, multiplier, shift, operations=4 + 4 * bool(right), long_multiplies=1)
     if multiplier < 0 or not _fits(value * (1 << left)):
         return wrapping(scaled, "+", zero_point)
     ends = [int(end) for end in e.bounds(value)]
@@ -66,23 +59,22 @@ def multiply(c: Function, value: Value, multiplier: int, shift: int, headroom: i
     return e.within(scaled, low + zero_point, high + zero_point)
 
 
+def multiply_by(value: Value, multiplier: Value, shift: Value, *, wide: bool = False) -> Expr:
+    """For a scale that only the running code knows, or a sum of 64 bits."""
+    return e.call("mg_multiply" + "_wide" * wide, value, multiplier, shift, operations=14, long_multiplies=1 + wide)
+
+
 def requantize(c: Function, rescale: Rescale, value: Value, channel: Value = 0) -> Value:
     """The value has 64 bits if the rescale is wide, and otherwise 32."""
     if rescale.is_uniform and not c.target.has_long_multiply and (short := staircase_in_c(c, rescale, value)):
         return short
-    scale: tuple[Value, Value] = int(rescale.multipliers[0]), int(rescale.shifts[0])
+    scale: tuple[Value, Value] = rescale.scale
     if not rescale.is_uniform:
         multipliers = c.constant("multipliers", rescale.multipliers.astype(np.int32))
         scale = multipliers[channel], c.constant("shifts", rescale.shifts.astype(np.int8))[channel]
-    if rescale.wide:
-        scaled = wrapping(
-            e.call("mg_multiply_wide", value, *scale, operations=14, long_multiplies=2), "+", rescale.zero_point
-        )
-    elif isinstance(scale[0], Expr) or isinstance(scale[1], Expr):
-        scaled = wrapping(
-            e.call("mg_multiply", value, *scale, operations=14, long_multiplies=1), "+", rescale.zero_point
-        )
+    if rescale.is_uniform and not rescale.wide:
+        scaled = multiply(c, value, *rescale.scale, zero_point=rescale.zero_point)
     else:
-        scaled = multiply(c, value, scale[0], scale[1], zero_point=rescale.zero_point)
+        scaled = wrapping(multiply_by(value, *scale, wide=rescale.wide), "+", rescale.zero_point)
     is_whole = rescale.dtype == INT32 and (rescale.low, rescale.high) == limits(INT32)
     return scaled if is_whole else e.cast(rescale.dtype, clamp(c, scaled, rescale.low, rescale.high))

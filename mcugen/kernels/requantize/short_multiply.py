@@ -25,10 +25,6 @@ class ShortMultiply(Requantizer[Thumb2]):
     def operands(self) -> tuple[str, ...]:
         return *["early"] * self.shifts_early, "addend", "right", "multiplier"
 
-    @property
-    def temporaries(self) -> int:
-        return 1
-
     def emit(self, b: Thumb2, value: Register, operand: Callable[[str], Register]) -> None:
         with b.scope():
             b.shift("lsl", part := b.register("part"), value, 16)

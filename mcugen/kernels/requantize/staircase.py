@@ -20,13 +20,12 @@ from mcugen.codegen.instructions import Register
 from mcugen.codegen.isa.thumb1 import ADD_AND_ADJUST
 from mcugen.codegen.isa.thumb2 import Thumb2
 from mcugen.fixedpoint import INT32_MAX, Ints, ints
-from mcugen.ir import INT8
+from mcugen.ir import INT8, UINT32
 from mcugen.kernels.requantize.interface import Requantization, Requantizer, Sums
 from mcugen.ops.rescale import Rescale
 
 FRACTION_BITS = 24
 
-_UINT32 = np.dtype(np.uint32)
 _FINE_BITS = (13, 12, 15, 10)  # more bits give a truer slope, and fewer let longer staircases fit
 _NUDGES = (0, 1, -1, 2, -2)
 _UNBOUNDED = 1 << 40
@@ -50,10 +49,6 @@ class Staircase(Requantizer[Thumb2]):
     @property
     def operands(self) -> tuple[str, ...]:
         return "span", "fine", *(("adjustment", "coarse", "offset") if self.has_negatives else ("offset", "coarse"))
-
-    @property
-    def temporaries(self) -> int:
-        return 1
 
     def emit(self, b: Thumb2, value: Register, operand: Callable[[str], Register]) -> None:
         with b.when(value, ">=", operand("span"), 0.02 if self.has_negatives else 0.45) as otherwise:
@@ -101,12 +96,12 @@ def staircase_in_c(c: Function, rescale: Rescale, value: e.Value) -> e.Value | N
     least, most = (int(np.clip(bound, -_UNBOUNDED, _UNBOUNDED)) for bound in e.bounds(value))
     if (plan := staircase(Sums.between(rescale.channels([0]), least, most))) is None:
         return None
-    form, word = plan.requantizer, {name: e.literal(each[0], _UINT32) for name, each in plan.operands.items()}
+    form, word = plan.requantizer, {name: e.literal(each[0], UINT32) for name, each in plan.operands.items()}
     assert isinstance(form, Staircase)
-    above = c.let("above", e.cast(_UINT32, value + int(plan.starts[0])), _UINT32)
+    above = c.let("above", e.cast(UINT32, value + int(plan.starts[0])), UINT32)
     line = above * word["coarse"] + (above * word["fine"] >> form.fine_bits) + word["offset"]
     if form.has_negatives:
-        line = c.let("line", line, _UINT32)
+        line = c.let("line", line, UINT32)
         line += e.choose(e.code("{} < {}", line, word["offset"]), word["adjustment"], 0)
     inside = e.cast(INT8, (line >> FRACTION_BITS) + form.zero_point * form.has_negatives)
     outside = e.choose(above >> 31, form.low, form.high)

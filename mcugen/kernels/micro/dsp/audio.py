@@ -46,7 +46,7 @@ def _taper(target: Target, pairs: int, right: int, weights_kind: Kind) -> Routin
         b.transfer(dsp.LOAD_PAIR, words, source)
         b.transfer(dsp.LOAD_PAIR, factors[: len(words)], weights)
         for word, factor in zip(words, factors, strict=False):
-            for opcode, product in zip(lanes.LANE_PRODUCT, (low, word), strict=True):
+            for opcode, product in zip((dsp.SMUL[0, 0], dsp.SMUL[1, 1]), (low, word), strict=True):
                 b.emit(opcode, product, word, factor)
                 b.saturate(product, product, 16, right=right)
             b.emit(dsp.JOIN_LANES, word, low, word)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,28 +11,17 @@ from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Pointer, Value
 from mcugen.codegen.function import Function
 from mcugen.codegen.isa.dsp import Dsp
-from mcugen.ir import INT8, INT32, INT64, Array
+from mcugen.fixedpoint import ints
+from mcugen.ir import INT8, INT32, INT64, UINT64, Array
 from mcugen.kernels.candidate import Candidate
-from mcugen.kernels.drivers.gemm import Call, Microkernel, Panel, Product, even_block, gemm
+from mcugen.kernels.drivers.gemm import Call, Microkernel, Panel, Product, even_block, gemm, is_thin
 from mcugen.kernels.geometry import Geometry
-from mcugen.kernels.micro.dsp.multiply import (
-    ACCUMULATORS,
-    PAIRED_GAIN,
-    Form,
-    Multiply,
-    Reuse,
-    can_pair,
-    multiply_routine,
-    pack,
-    quad_bytes,
-)
+from mcugen.kernels.micro.dsp.multiply import ACCUMULATORS, PAIRED_GAIN, Form, Multiply, Reuse, multiply_routine
 from mcugen.kernels.micro.dsp.panel import Pack, Reading, pack_routine
-from mcugen.kernels.portable.linear import UINT64
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
-from mcugen.kernels.requantize import Requantization, Sums
+from mcugen.kernels.requantize import Requantization, Sums, sums_fit_a_word
 from mcugen.kernels.requantize.high_word import high_word
-from mcugen.kernels.requantize.interface import sums_fit_a_word
 from mcugen.kernels.requantize.long_multiply import long_multiply
 from mcugen.kernels.requantize.one_shift import with_one_shift
 from mcugen.kernels.requantize.plain import requantize
@@ -43,16 +32,13 @@ _BLOCKS = (6, 9, 18, 36)  # the pixels that may share a block of weights, beside
 _PANEL_BYTES = (7168, 2048)  # at most, and for the largest block, which gains little
 _LOOP_BYTES = 792  # of products; with the rest of a tile they stay within an instruction cache of 1 KB
 _SHORT_UNROLL = 4
-_FEWEST_FILTERS_OF_A_DEPTHWISE = 4  # with fewer, packing a patch costs more than it saves
 _STRAIGHT_QUADS = 8
 
 
 @kernel(Linear)
 def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     g, filters = Geometry.of(query), op.filters
-    if op.kernel_layout or (
-        op.groups > 1 and filters.weights.shape[-1] == 1 and filters.count < op.groups * _FEWEST_FILTERS_OF_A_DEPTHWISE
-    ):
+    if op.kernel_layout or is_thin(op):
         return
     family = _Family(query, Sums.of(filters, g.input.dtype), g.output.size.c // op.groups)
 
@@ -65,30 +51,21 @@ def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
         yield from gemm(query, g, filters, op.groups, blocks, family.microkernels)
 
 
-@dataclass(frozen=True, eq=False)
 class _Family:
     """What all candidates for a layer share."""
 
-    query: Query
-    sums: Sums
-    channels: int
-
-    @cached_property
-    def plain(self) -> Requantization[Dsp] | None:
-        return high_word(self.sums, 0) or long_multiply(self.sums)
+    def __init__(self, query: Query, sums: Sums, channels: int) -> None:
+        self.query, self.sums, self.channels = query, sums, channels
+        self.plain = high_word(sums, 0) or long_multiply(sums)
+        self._packed: dict[tuple[Reading, Form, int], Array] = {}
 
     @cached_property
     def paired(self) -> Requantization[Dsp] | None:
         found = high_word(self.sums, PAIRED_GAIN) if self.query.inputs[0].dtype == INT8 else None
         return with_one_shift(self.sums, found) if found and not found.is_uniform else found
 
-    @cached_property
-    def _packed(self) -> dict[tuple[Reading, Form, int], Array]:
-        return {}
-
     def tile(self, pixels: int, reuses: bool) -> int:
         """The count of pixels that wastes least on the last tile and the last channels."""
-
         flash = self.query.target.part.flash
 
         def cycles(tile: int) -> float:
@@ -105,7 +82,8 @@ class _Family:
         reading = Reading(product.patches, _STRAIGHT_QUADS)
         tile = self.tile(product.pixels, reuses=product.block != self.tile(product.pixels, False))
         quads = reading.arrange(product.filters.matrix)
-        form = Form.WIDE if quads.dtype != INT8 else Form.PAIRED if self.paired and can_pair(quads) else Form.PLAIN
+        can_pair = not np.any((quads[..., 0::2] == -128) & (quads[..., 1::2] < 0))  # 256 * w0 + w1 fits a halfword
+        form = Form.WIDE if quads.dtype != INT8 else Form.PAIRED if self.paired and can_pair else Form.PLAIN
         yield from self._unrolled(product, reading, quads, form, tile, False)
         (*window, depth), patches = product.patches.size, product.patches
         is_run = window == [1, 1] and patches.strides[2] == patches.dtype.itemsize == 1 and patches.alignment == 4
@@ -126,39 +104,26 @@ class _Family:
             spec = replace(spec, reuse=Reuse.CACHE if is_cached else Reuse.COPY)
         if (reading, form, tile) not in self._packed:
             self._packed[reading, form, tile] = _weights(product, spec, chunks, plan)
-        size = 8 * product.block * chunks.shape[1] * spec.quads
-        packing = Pack(
-            target, reading, form is Form.PAIRED, tile, chunks.shape[1] * spec.quads, True, product.block == tile
-        )
-        panel = None if in_place else Panel(size, partial(pack_patches, packing))
-        unrolls = (
-            _LOOP_BYTES // quad_bytes(target, form, tile, spec.reuse, in_place),
-            _SHORT_UNROLL,
-            *[1] * (spec.reuse is Reuse.NONE),
-        )
+        length = chunks.shape[1] * spec.quads
+        packing = Pack(target, reading, form is Form.PAIRED, tile, length, True, product.block == tile)
+        panel = None if in_place else Panel(8 * product.block * length, partial(_pack_patches, packing))
+        unrolls = _LOOP_BYTES // spec.quad_bytes, _SHORT_UNROLL, *[1] * (spec.reuse is Reuse.NONE)
+        call = _multiply if plan else partial(_multiply_in_chunks, product, chunks.shape[1])
         for unroll in dict.fromkeys(min(unroll, spec.quads) for unroll in unrolls):
-            unrolled = replace(spec, unroll=unroll)
-            multiply = (
-                partial(_multiply, unrolled)
-                if plan
-                else partial(_multiply_in_chunks, unrolled, product, chunks.shape[1])
-            )
+            multiply = partial(call, replace(spec, unroll=unroll))
             yield Microkernel(f"smlad {tile}x{spec.block}", self._packed[reading, form, tile], multiply, panel, tile)
 
 
 def _weights(product: Product, spec: Multiply, chunks: Array, plan: Requantization[Dsp] | None) -> Array:
     if product.patches.dtype.itemsize == 2:
         chunks = chunks[..., [0, 2, 1, 3]]  # the panel holds int16 inputs in their own order
-    starts, table = (
-        (plan.starts, plan.table) if plan else (np.zeros(len(chunks), INT64), np.zeros((len(chunks), 0), INT64))
-    )
+    starts, table = (plan.starts, plan.table) if plan else (np.zeros(len(chunks), INT64), ints([[]] * len(chunks)))
     groups = (slice(start, start + spec.channels) for start in range(0, len(chunks), spec.channels))
-    return np.stack(
-        [np.concatenate([pack(spec, quads, starts[g], table[g]) for quads in chunks[g].swapaxes(0, 1)]) for g in groups]
-    )
+    rows = ([spec.pack(quads, starts[g], table[g]) for quads in chunks[g].swapaxes(0, 1)] for g in groups)
+    return np.stack([np.concatenate(row) for row in rows])
 
 
-def pack_patches(spec: Pack, c: Function, patches: Pointer, panel: Pointer, first: Value, count: Value) -> None:
+def _pack_patches(spec: Pack, c: Function, patches: Pointer, panel: Pointer, first: Value, count: Value) -> None:
     tile, tile_bytes = spec.tile, 8 * spec.tile * spec.quads
     if first == 0:
         c.call(pack_routine(spec), patches, panel, *[e.ceiling(count, tile)] * (not spec.is_single))
@@ -187,7 +152,7 @@ def _chunks(quads: Array) -> Array:
         count += 1 + count // 4
 
 
-def _multiply_in_chunks(spec: Multiply, product: Product, chunks: int, c: Function, call: Call) -> None:
+def _multiply_in_chunks(product: Product, chunks: int, spec: Multiply, c: Function, call: Call) -> None:
     """For sums of 64 bits, which C adds up and rescales."""
     size, channels, itemsize = 4 * spec.pixels * spec.channels, spec.channels, call.output.dtype.itemsize
     sums, bias = c.scratch("sums", chunks * size), c.constant("bias", product.filters.folded_bias)

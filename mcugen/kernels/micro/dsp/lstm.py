@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from mcugen.codegen.expressions import Pointer
-from mcugen.codegen.function import Function
 from mcugen.codegen.instructions import Address, Kind, Register
 from mcugen.codegen.isa import dsp, thumb
 from mcugen.codegen.isa.dsp import Dsp
@@ -16,7 +14,6 @@ from mcugen.kernels.requantize import Sums
 from mcugen.kernels.requantize.high_word import high_word
 from mcugen.ops.lstm import ACTIVATION_FRACTION_BITS, LstmCell, LstmHidden
 
-_LINE_BITS = 9  # of an argument, within one line
 _SIGMOID_BITS = 25  # of the fraction that a line gives
 _ARGUMENT_BITS = 18
 _LARGEST_PRODUCT = 2**30 - 2**15
@@ -49,11 +46,11 @@ class _Gates:
 
     def _interpolate(self, value: Register) -> None:
         b, line = self.b, self.spare
-        b.shift("asr", line, value, _LINE_BITS)
+        b.shift("asr", line, value, lstm.LINE_BITS)
         b.emit(thumb.LOAD_WORD, line, thumb.indexed(self.middle, line, 2))
         with b.scope():
             b.shift("asr", base := b.register("base"), value, 31)
-            b.add(base, base, thumb.shifted(line, "lsl", _LINE_BITS))
+            b.add(base, base, thumb.shifted(line, "lsl", lstm.LINE_BITS))
             b.shift("lsr", line, line, 16)
             b.emit(thumb.MULTIPLY_ADD, value, line, value, base)
 
@@ -107,10 +104,8 @@ def _cell(op: LstmCell, query: Query) -> Routine | None:
 
 
 def _hidden(op: LstmHidden, query: Query) -> Routine | None:
-    if (
-        op.tanh.right
-        or (plan := high_word(Sums.between(op.rescale, -_LARGEST_PRODUCT, _LARGEST_PRODUCT), 0, 1)) is None
-    ):
+    plan = high_word(Sums.between(op.rescale, -_LARGEST_PRODUCT, _LARGEST_PRODUCT), 0, 1)
+    if op.tanh.right or plan is None:
         return None
     g, itemsize = _Gates(query), query.output.dtype.itemsize
     b, value, other = g.b, g.value, g.other
@@ -135,15 +130,5 @@ def gates(op: LstmCell | LstmHidden, query: Query) -> Iterator[Candidate]:
     units = query.output.shape[1]
     if units % 2 or 2 * lstm.OUTPUT_GATE * units not in thumb.OFFSETS:
         return
-    routine = _cell(op, query) if isinstance(op, LstmCell) else _hidden(op, query)
-
-    def body(c: Function, operands: list[Pointer]) -> None:
-        assert routine
-        c.call(
-            routine,
-            *operands,
-            c.constant("lines", lstm.sigmoid_lines().astype("<u4").view("u1")) + lstm.sigmoid_lines().nbytes // 2,
-        )
-
-    if routine:
-        yield lstm.entry_by_entry("paired lstm", query, body)
+    if routine := _cell(op, query) if isinstance(op, LstmCell) else _hidden(op, query):
+        yield lstm.by_routine("paired lstm", query, routine)

@@ -1,12 +1,13 @@
 """The product of two int8 tensors. A few columns of the right side are packed at run time, as weights would be."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from mcugen.codegen import expressions as e
 from mcugen.codegen.function import Function
 from mcugen.codegen.instructions import Kind
-from mcugen.ir import INT8
+from mcugen.ir import INT8, UINT32
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.copying import fill_words
 from mcugen.kernels.drivers.gemm import even_block
@@ -19,7 +20,6 @@ from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Sums
 from mcugen.kernels.requantize.high_word import high_word
 from mcugen.kernels.requantize.long_multiply import long_multiply
-from mcugen.kernels.requantize.plain import UINT32
 from mcugen.ops.matmul import MatMul
 
 _PACKED_BYTES = (512, 2048)
@@ -43,19 +43,8 @@ def matmul(op: MatMul, query: Query) -> Iterator[Candidate]:
 
     def write(width: int, c: Function) -> None:
         steps = rows.strides[2] * itemsize, columns.strides[2] * itemsize
-        spec = Multiply(
-            query.target,
-            Form.WIDE,
-            tile,
-            width,
-            quads,
-            plan.requantizer,
-            itemsize,
-            True,
-            *steps,
-            unroll=_UNROLL,
-            weights=Kind.INPUT,
-        )
+        spec = Multiply(query.target, Form.WIDE, tile, width, quads, plan.requantizer, itemsize, True, *steps)
+        spec = replace(spec, unroll=_UNROLL, weights=Kind.INPUT)
         header, size = 4 * len(operands), width * spec.channel_bytes
         packed, panel = c.scratch("packed", header + size), c.scratch("panel", spec.tile_bytes)
         for index, word in enumerate(operands):
@@ -66,32 +55,22 @@ def matmul(op: MatMul, query: Query) -> Iterator[Candidate]:
             c.comment("The last columns and the last rows step back, so that all tiles are whole.")
             first = c.let("first", e.minimum(column, columns.length - width))
             with c.loop("j", width) as j:
-                start = c.pointer(
-                    "start",
-                    packed + (header + j // block * block * spec.channel_bytes + 4 * (j % block)),
-                    writable=True,
-                )
+                offset = header + j // block * block * spec.channel_bytes + 4 * (j % block)
+                start = c.pointer("start", packed + offset, writable=True)
                 total = c.variable("total", 0)
                 with c.loop("k", terms.length) as k:
                     source = c.inputs[1][right + (first + j) * columns.strides[1] + k * terms.strides[1]]
                     value, lane = c.let("value", source - op.zero_points[1]), e.code("({} & 2)", k)
                     word = e.code("({0} >> 1 & ~1) | ({0} & 1)", k, operations=3)
-                    c.do(
-                        e.call(
-                            "mg_store16", (start + (4 * block * (word + 1) + lane)).address, e.word(value), operations=3
-                        )
-                    )
+                    half = start + (4 * block * (word + 1) + lane)
+                    c.do(e.call("mg_store16", half.address, e.word(value), operations=3))
                     c.assign(total, value, "+")
                 c.do(e.call("mg_store32", start.address, e.word(total * -op.zero_points[0])))
             with c.loop("i", rows.length, step=tile) as i:
                 row = c.let("row", e.minimum(i, rows.length - tile))
                 c.call(pack, c.inputs[0] + (left + row * rows.strides[0]), panel)
-                c.call(
-                    multiply_routine(spec),
-                    panel,
-                    packed,
-                    c.output + (place + row * rows.strides[2] + first * columns.strides[2]),
-                )
+                output = c.output + (place + row * rows.strides[2] + first * columns.strides[2])
+                c.call(multiply_routine(spec), panel, packed, output)
 
     widths = (even_block(columns.length, size // (8 * quads), block) for size in _PACKED_BYTES)
     for width in dict.fromkeys(min(width, columns.length // block * block) for width in widths):

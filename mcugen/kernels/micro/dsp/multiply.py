@@ -1,6 +1,6 @@
 """The inner loops of convolution and dense layers: tiles of a few pixels against all channels, in six accumulators."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -78,10 +78,30 @@ class Multiply:
     def tile_bytes(self) -> int:
         return self.quads * (4 if self.in_place else 8 * self.pixels)
 
+    @property
+    def quad_bytes(self) -> int:
+        """The code for four more inputs."""
+        bare = Multiply(self.target, self.form, self.pixels, self.block, 1, None, 4, False, 4, 4, self.reuse)
+        shorter, longer = (multiply_routine(replace(bare, quads=n, unroll=n, in_place=self.in_place)) for n in (1, 2))
+        return longer.size - shorter.size
 
-def can_pair(quads: Array) -> bool:
-    """Whether 256 * w0 + w1 always fits a halfword."""
-    return not np.any((quads[..., 0::2] == -128) & (quads[..., 1::2] < 0))
+    def pack(self, quads: Array, starts: Ints, table: Ints) -> Array:
+        """`quads` holds the weights by channel, quad and place in the quad, and `table` each channel's operands."""
+        if self.form is Form.PAIRED:
+            first, second = ints(quads[..., 0::2]), ints(quads[..., 1::2])
+            starts = starts + (_PAIRED_INPUT_OFFSET * first.sum(axis=(1, 2)) << PAIRED_GAIN)
+            quads = word_bytes(256 * first + second, 2).reshape(quads.shape)
+        elif self.form is Form.WIDE:
+            quads = word_bytes(quads[..., [0, 2, 1, 3]], 2)
+        stream, operands = np.ascontiguousarray(quads).view(np.uint8), word_bytes(table) if table.size else None
+        parts = [operands[0]] if operands is not None and self.is_uniform else []
+        whole = len(quads) - len(quads) % self.block
+        for chosen, width in ((slice(whole), self.block), (slice(whole, None), len(quads) - whole)):
+            if blocks := len(quads[chosen]) // max(width, 1):
+                fields = [word_bytes(starts[chosen]), stream[chosen].reshape(blocks, width, -1, 4).swapaxes(1, 2)]
+                fields += [operands[chosen]] if operands is not None and not self.is_uniform else []
+                parts.append(np.hstack([field.reshape(blocks, -1) for field in fields]).ravel())
+        return np.concatenate(parts)
 
 
 def split_inputs(b: Dsp, first: Register, word: Register, offsets: Register | None) -> None:
@@ -93,40 +113,10 @@ def split_inputs(b: Dsp, first: Register, word: Register, offsets: Register | No
         b.widen(word, word, odd=True)
 
 
-def pack(spec: Multiply, quads: Array, starts: Ints, table: Ints) -> Array:
-    """`quads` holds the weights by channel, quad and place in the quad, and `table` each channel's operands."""
-    if spec.form is Form.PAIRED:
-        first, second = ints(quads[..., 0::2]), ints(quads[..., 1::2])
-        starts = starts + (_PAIRED_INPUT_OFFSET * first.sum(axis=(1, 2)) << PAIRED_GAIN)
-        quads = word_bytes(256 * first + second, 2).reshape(quads.shape)
-    elif spec.form is Form.WIDE:
-        quads = word_bytes(quads[..., [0, 2, 1, 3]], 2)
-    stream, operands = np.ascontiguousarray(quads).view(np.uint8), word_bytes(table) if table.size else None
-    parts = [operands[0]] if operands is not None and spec.is_uniform else []
-    whole = len(quads) - len(quads) % spec.block
-    for chosen, width in ((slice(whole), spec.block), (slice(whole, None), len(quads) - whole)):
-        if blocks := len(quads[chosen]) // max(width, 1):
-            fields = [word_bytes(starts[chosen]), stream[chosen].reshape(blocks, width, -1, 4).transpose(0, 2, 1, 3)]
-            fields += [operands[chosen]] if operands is not None and not spec.is_uniform else []
-            parts.append(np.hstack([field.reshape(blocks, -1) for field in fields]).ravel())
-    return np.concatenate(parts)
-
-
 @lru_cache(maxsize=1024)
 def multiply_routine(spec: Multiply) -> Routine:
     """(panel, weights, output[, tiles[, buffer]])"""
     return _Writer(spec).b.finish()
-
-
-@lru_cache(maxsize=64)
-def quad_bytes(target: Target, form: Form, pixels: int, reuse: Reuse, in_place: bool) -> int:
-    """The code for four more inputs."""
-    specs = (
-        Multiply(target, form, pixels, ACCUMULATORS // pixels, n, None, 4, False, 4, 4, reuse, n, in_place)
-        for n in (1, 2)
-    )
-    shorter, longer = (multiply_routine(spec).size for spec in specs)
-    return longer - shorter
 
 
 def _summary(spec: Multiply) -> str:
@@ -155,12 +145,7 @@ class _Writer:
         self.chains = bool(self.buffer) or spec.target.part.flash is None or spec.weights is not Kind.CONSTANT
         if self.tiles:
             b.move(b.slot("panel_start", Kind.INPUT), self.panel)
-            with b.scope():
-                size, end = b.holding("size", spec.tile_bytes), b.register("end", Kind.INPUT)
-                b.emit(thumb.MULTIPLY, size, size, self.tiles)
-                b.add(end, self.panel, size)
-                b.move(b.slot("panel_end", Kind.INPUT), end)
-            b.free(self.tiles)
+            b.save_end("panel_end", self.panel, self.tiles, spec.tile_bytes)
         shared = [b.register(name) for name in spec.operands if spec.is_uniform]
         b.load_words(shared, self.weights)
         self.shared = [b.spill(word) for word in shared]
@@ -177,32 +162,29 @@ class _Writer:
             self._mark_end_of_copy(rest, last_unroll)
             self._block(rest, last_unroll)
 
-    def _mark_quads_end(self, weights: Register, width: int) -> None:
-        self.b.save_offset("quads_end", weights, width * (4 + self.spec.weight_bytes))
-
     def _mark_end_of_copy(self, width: int, unroll: int) -> None:
         if self.buffer and self.spec.quads > unroll:
             with self.b.scope():
-                self._mark_quads_end(self.b.holding("to", self.buffer), width)
+                self.b.save_offset("quads_end", self.b.holding("to", self.buffer), width * (4 + self.spec.weight_bytes))
 
     def _block(self, width: int, unroll: int) -> None:
         b, spec, size = self.b, self.spec, width * self.spec.channel_bytes
         if self.tiles is None:
-            end = (self.panel, b.slot("panel_end", Kind.INPUT)) if spec.quads > unroll else None
-            self._tile(self.weights, width, unroll, end, self.output, width * spec.channel_step, 0)
+            end = b.slot("panel_end", Kind.INPUT) if spec.quads > unroll else None
+            self._tile(self.weights, width, unroll, end, self.output)
             b.advance(self.panel, -spec.tile_bytes)
             return
         weights = self._copy(self.buffer, size) if self.buffer else self.weights
-        end = (weights, b.slot("quads_end", weights.kind)) if spec.quads > unroll else None
+        end = b.slot("quads_end", weights.kind) if spec.quads > unroll else None
         with b.scope():
             output, tile_output = b.holding("output", self.output), b.slot("tile_output", Kind.BUFFER)
             if end and not self.buffer:
-                self._mark_quads_end(weights, width)
+                b.save_offset("quads_end", weights, width * (4 + spec.weight_bytes))
             b.move(tile_output, output)
             b.add(output, output, width * spec.channel_step)
             b.move(self.output, output)
         with b.until(self.panel, b.slot("panel_end", Kind.INPUT), self.tiles, rereads=True):
-            self._tile(weights, width, unroll, end, tile_output, spec.pixels * spec.pixel_step, size)
+            self._tile(weights, width, unroll, end, tile_output)
         b.move(self.panel, b.slot("panel_start", Kind.INPUT))
         if self.buffer:
             b.free(weights)
@@ -232,16 +214,8 @@ class _Writer:
         b.spill(self.weights)
         return b.holding("copy", buffer)
 
-    def _tile(
-        self,
-        weights: Register,
-        width: int,
-        unroll: int,
-        end: tuple[Register, Register] | None,
-        output: Register,
-        step: int,
-        rewind: int,
-    ) -> None:
+    def _tile(self, weights: Register, width: int, unroll: int, end: Register | None, output: Register) -> None:
+        """The loop over quads ends where the panel gets to `end`, or the weights if they serve several tiles."""
         b, spec = self.b, self.spec
         with b.scope():
             held = b.registers("operand", _OPERANDS)  # first, so that they are low registers
@@ -260,13 +234,13 @@ class _Writer:
                 for total in row[:-1]:
                     b.move(total, row[-1])
             if end:
-                with b.until(*end, trips):
+                with b.until(weights if self.tiles else self.panel, end, trips):
                     with b.copies((spec.quads - straight) // trips):
                         self._quad(weights, sums, held)
                     b.free(*held)
             else:
                 b.free(*held)
-            self._finish(weights, sums, output, step, rewind)
+            self._finish(weights, sums, output)
 
     def _quad(self, weights: Register, sums: list[list[Register]], held: list[Register], first: bool = False) -> None:
         """The first one takes each channel's starting sum from its last pixel's accumulator."""
@@ -309,7 +283,7 @@ class _Writer:
                 b.widen(word, word, odd=widened is not None)
                 b.dot(total, word, odd, total)
 
-    def _finish(self, weights: Register, sums: list[list[Register]], saved: Register, step: int, rewind: int) -> None:
+    def _finish(self, weights: Register, sums: list[list[Register]], saved: Register) -> None:
         b, spec, requantizer = self.b, self.spec, self.spec.requantizer
         output, count = b.holding("output", saved), len(spec.operands)
         if requantizer:
@@ -324,7 +298,8 @@ class _Writer:
                 operands = dict(zip(spec.operands, words[channel % together * count :], strict=False))
                 for total in row:
                     requantizer.emit(b, total, operands.__getitem__)
-        b.advance(weights, -rewind)
+        b.advance(weights, -len(sums) * spec.channel_bytes if self.tiles else 0)
+        step = spec.pixels * spec.pixel_step if self.tiles else len(sums) * spec.channel_step
         places = [
             (total, channel * spec.channel_step + pixel * spec.pixel_step)
             for channel, row in enumerate(sums)

@@ -5,7 +5,7 @@ each pixel. The weights are permuted to match, so a patch is read in whatever or
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -20,7 +20,7 @@ from mcugen.codegen.isa.thumb2 import Cursor
 from mcugen.codegen.routine import Routine
 from mcugen.ir import Array, row_major_strides
 from mcugen.kernels.drivers.staging import Patches
-from mcugen.kernels.loops import Axis, Nest
+from mcugen.kernels.loops import Axis
 from mcugen.kernels.micro.dsp.multiply import PAIRED_OFFSETS, split_inputs
 from mcugen.targets import Target
 
@@ -90,10 +90,8 @@ class Reading:
 
     @cached_property
     def plan(self) -> Plan:
-        size, strides = self.patches.size, self.patches.strides
-        order = sorted(range(3), key=lambda axis: -strides[axis])
-        size, *steps = (tuple(values[axis] for axis in order) for values in (size, strides, row_major_strides(size)))
-        return _plan(Nest.over(size, steps).loops, self.patches.dtype.itemsize, self.most_quads)
+        nest = self.patches.nest(row_major_strides(self.patches.size))
+        return _plan(nest.loops, self.patches.dtype.itemsize, self.most_quads)
 
     def arrange(self, matrix: Array) -> Array:
         """Weights by channel, quad and place."""
@@ -120,17 +118,12 @@ def pack_routine(spec: Pack) -> Routine:
 class _Writer:
     def __init__(self, spec: Pack) -> None:
         self.spec, self.patches = spec, spec.reading.patches
-        lanes = (
-            "x0 - 127 and x2 - 127, then all four with x0 and x2 XOR 127" if spec.is_paired else "two inputs in each"
+        paired = "x0 - 127 and x2 - 127, then all four with x0 and x2 XOR 127"
+        summary = (
+            f"Packs patches of {math.prod(self.patches.size)} inputs into tiles of {spec.tile}. Every four "
+            f"inputs become two words: {paired if spec.is_paired else 'two inputs in each'}."
         )
-        self.b = b = Dsp(
-            spec.target,
-            "pack",
-            (
-                f"Packs patches of {math.prod(self.patches.size)} inputs into tiles of {spec.tile}. Every four "
-                f"inputs become two words: {lanes}."
-            ),
-        )
+        self.b = b = Dsp(spec.target, "pack", summary)
         self.source, self.panel = b.argument("input", Kind.INPUT), b.argument("panel", Kind.BUFFER)
         count = None if spec.is_single else b.argument("count")
         room = None if spec.by_tiles else b.argument("room")
@@ -187,7 +180,7 @@ class _Writer:
                 for offsets, place in moves
                 for half in (0, 2)
             ]
-        load: Callable[[Register, list[int], int, Cursor], None] = self._load_bytes if is_narrow else self._load_pair
+        load = self._load_bytes if is_narrow else self._load_pair
         for first in range(0, len(moves), _RUN):
             run = list(zip(self.values, moves[first:], strict=False))
             for value, (offsets, _) in run:

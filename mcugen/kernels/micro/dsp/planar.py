@@ -81,23 +81,16 @@ def planar(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     most_gain = 8 if filters.weights.dtype == INT8 else 7  # the weights carry it, and must fit int16
     plain = high_word(sums, 0) or long_multiply(sums)
     # The last of these leaves room for multipliers above 1.
-    gained = (
-        (high_word(sums, 1, most_gain) or high_word(sums, 1) or high_word(sums, most_gain))
-        if g.input.dtype == INT8
-        else None
-    )
-    specs = {}
-    for plan, is_narrow in (gained or plain, False), (plain if filters.weights.dtype == INT8 else None, True):
+    gains = ((1, most_gain), (1,), (most_gain,)) if g.input.dtype == INT8 else ()
+    gained = next(filter(None, (high_word(sums, *each) for each in gains)), plain)
+    # A block that repeats must leave the next one on a word.
+    aligned, specs = [n for n in range(1, min(width, 6) + 1) if n == width or n * window.stride[1] % 2 == 0], {}
+    for plan, is_narrow in (gained, False), (plain if filters.weights.dtype == INT8 else None, True):
         for most in _MOST_PRODUCTS if plan else ():
-            # A block that repeats must leave the next one on a word.
-            blocks = [
-                n for n in range(1, min(width, 6, most // products) + 1) if n == width or n * window.stride[1] % 2 == 0
-            ]
+            blocks = [n for n in aligned if n * products <= most]
             if plan and blocks:
-                spec = min(
-                    (_Spec(query.target, g, plan.requantizer, n, is_narrow) for n in blocks), key=_Spec.row_cycles
-                )
-                specs[spec] = plan
+                choices = (_Spec(query.target, g, plan.requantizer, n, is_narrow) for n in blocks)
+                specs[min(choices, key=_Spec.row_cycles)] = plan
     for spec, plan in specs.items():
         if not spec.is_narrow or len(weight_words(spec.sliding)) >= _FEWEST_NARROW_WORDS:
             plane = Plane(spec.sliding.pitch, 2)
@@ -110,12 +103,9 @@ def _records(spec: _Spec, taps: Ints, plan: Requantization[Dsp]) -> Array:
     scaled = np.pad(taps.reshape(len(taps), -1), ((0, 0), (0, 1))) << plan.gains[:, None]
     pairs = scaled[:, weight_words(spec.sliding)]
     if spec.is_narrow:
-        pairs = (
-            np.pad(pairs, ((0, 0), (0, pairs.shape[1] % 2), (0, 0))).reshape(len(taps), -1, 2, 2).transpose(0, 1, 3, 2)
-        )
-    return np.hstack(
-        [word_bytes(pairs, 1 if spec.is_narrow else 2), word_bytes(plan.starts), word_bytes(plan.table)]
-    ).ravel()
+        pairs = np.pad(pairs, ((0, 0), (0, pairs.shape[1] % 2), (0, 0))).reshape(len(taps), -1, 2, 2).swapaxes(2, 3)
+    weights = word_bytes(pairs, 1 if spec.is_narrow else 2)
+    return np.hstack([weights, word_bytes(plan.starts), word_bytes(plan.table)]).ravel()
 
 
 def _call(spec: _Spec, records: Array, c: Function, slab: Slab) -> None:
@@ -143,15 +133,7 @@ class _Writer:
         kinds |= dict.fromkeys(("rows", "input_rows") * (spec.g.output.size.h * spec.g.input.size.h > 1), Kind.WORD)
         self.arguments = {name: b.argument(name, kind) for name, kind in kinds.items()}
         if rows := self.arguments.get("rows"):
-            with b.scope():
-                size, end = (
-                    b.holding("size", spec.g.window.stride[0] * spec.sliding.pitch),
-                    b.register("end", Kind.BUFFER),
-                )
-                b.emit(thumb.MULTIPLY, size, size, rows)
-                b.add(end, self.arguments["plane"], size)
-                b.move(b.slot("plane_end", Kind.BUFFER), end)
-            b.free(rows)
+            b.save_end("plane_end", self.arguments["plane"], rows, spec.g.window.stride[0] * spec.sliding.pitch)
         self.slots = {name: b.spill(value) for name, value in self.arguments.items() if name != "rows"}
         multiplier = channels // spec.g.input.size.c
         with b.sweep(self.weights, spec.g.input.size.c, multiplier * spec.record_size, "weights_end"):
@@ -203,10 +185,8 @@ class _Writer:
             def run(outputs: int, plane_step: int, output_step: int) -> None:
                 reading = Cursor(b, plane)
                 with b.scope():
-                    places = [
-                        (value, x * stride.w)
-                        for x, value in enumerate(self._block(outputs, reading) if outputs else [])
-                    ]
+                    values = self._block(outputs, reading) if outputs else []
+                    places = [(value, x * stride.w) for x, value in enumerate(values)]
                     reading.move_to(plane_step)
                     b.access_all(thumb.STORE_ELEMENT[g.output.itemsize], places, output, output_step)
 
@@ -235,11 +215,8 @@ class _Writer:
             for word in fresh:
                 held[word] = free.pop()
                 place = word.offset // 8 * 4 if spec.is_narrow else word.offset
-                b.emit(
-                    thumb.LOAD_WORD,
-                    held[word],
-                    Address(self.weights, place) if word.is_weight else inputs.at(word.offset),
-                )
+                address = Address(self.weights, place) if word.is_weight else inputs.at(word.offset)
+                b.emit(thumb.LOAD_WORD, held[word], address)
             for word in fresh:
                 if word.is_weight and spec.is_narrow:
                     b.widen(held[word], held[word], odd=word.offset % 8 > 0)

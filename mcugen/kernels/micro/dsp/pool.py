@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Pointer, Value
 from mcugen.codegen.function import Function
-from mcugen.ir import INT8
+from mcugen.ir import INT8, UINT32
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.drivers.windows import Windows, pixel_by_pixel, tap_steps
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.portable.pool import average
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
-from mcugen.kernels.requantize.plain import UINT32, requantize
+from mcugen.kernels.requantize.plain import requantize
 from mcugen.ops.pool import AveragePool2D, MaxPool2D
 from mcugen.ops.reduce import Sum
 
@@ -73,13 +73,11 @@ def average_pool(op: AveragePool2D, query: Query) -> Iterator[Candidate]:
 
 @kernel(Sum)
 def mean(op: Sum, query: Query) -> Iterator[Candidate]:
+    def finish(c: Function, total: Value, count: Value) -> Value:
+        return requantize(c, op.rescale, total - count * op.input_zero_point)
+
     if (g := Geometry.of_reduction(op, query)) and _suits(g) and not op.rescale.wide and g.window.taps < _MOST_TERMS:
-        yield _summing(
-            "sum by words",
-            query,
-            g,
-            lambda c, total, count: requantize(c, op.rescale, total - count * op.input_zero_point),
-        )
+        yield _summing("sum by words", query, g, finish)
 
 
 @kernel(MaxPool2D)

@@ -108,9 +108,8 @@ def _transform_routine(target: Target, depth: int) -> Routine:
     def down(row: int, odd: bool, left: list[Register], right: list[Register], add: bool = False) -> None:
         for column, pair in enumerate(zip(left, right, strict=True)):
             b.emit(dsp.SADD16 if add else dsp.SSUB16, free[-1], *pair)
-            b.emit(
-                thumb.STORE_WORD, free[-1], writing.at((4 * row + column) * _position_bytes(depth) + odd * _PAIR_BYTES)
-            )
+            place = (4 * row + column) * _position_bytes(depth) + odd * _PAIR_BYTES
+            b.emit(thumb.STORE_WORD, free[-1], writing.at(place))
 
     with b.sweep(source, depth // 4, 4, "input_end"), b.scope():
         free, writing = b.registers("value", 9), Cursor(b, panel)
@@ -144,11 +143,8 @@ def _multiply_routine(
     b = Dsp(target, "multiply", summary)
     panel, weights = b.argument("panel", Kind.BUFFER), b.argument("weights", Kind.CONSTANT)
     output, tiles = b.argument("output", Kind.BUFFER), b.argument("tiles")
-    saved_output, start, parameter_bytes = (
-        b.spill(output),
-        b.slot("panel_start", Kind.BUFFER),
-        4 + 4 * len(requantizer.operands),
-    )
+    saved_output, start = b.spill(output), b.slot("panel_start", Kind.BUFFER)
+    parameter_bytes = 4 + 4 * len(requantizer.operands)
     b.move(start, panel)
     b.add(end := b.register("end", Kind.BUFFER), panel, thumb.shifted(tiles, "lsl", 2))
     tiles_end = b.spill(end, "tiles_end")
@@ -158,7 +154,7 @@ def _multiply_routine(
             _position(b, depth // 2, panel, weights)
         b.move(panel, start)
         with b.until(panel, tiles_end, tiles, rereads=True), b.scope():
-            _finish_tile(b, depth, stride, requantizer, panel, weights, saved_output)
+            _finish_tile(b, depth, stride, requantizer, panel, weights)
         b.move(panel, start)
         b.advance(weights, _CHANNELS * parameter_bytes)
         with b.scope():
@@ -192,16 +188,10 @@ def _position(b: Dsp, pairs: int, panel: Register, weights: Register) -> None:
 
 
 def _finish_tile(
-    b: Dsp,
-    depth: int,
-    stride: Axes,
-    requantizer: Requantizer[Dsp],
-    panel: Register,
-    weights: Register,
-    saved_output: Register,
+    b: Dsp, depth: int, stride: Axes, requantizer: Requantizer[Dsp], panel: Register, weights: Register
 ) -> None:
     """The output transform and the requantization of one tile's two channels."""
-    reading, output = Cursor(b, panel), b.holding("output", saved_output)
+    reading, output = Cursor(b, panel), b.holding("output", b.slot("saved_output", Kind.BUFFER))
     with b.scope():
         b.emit(thumb.LOAD_WORD, offset := b.register("offset"), reading.at(_POSITIONS * _position_bytes(depth)))
         b.add(output, output, offset)
@@ -214,10 +204,8 @@ def _finish_tile(
             b.emit(thumb.LOAD_WORD, start, Address(weights, parameters))
             for row in (0, 1, 2, 3):
                 for column, value in enumerate(m):
-                    position = (4 * row + column) * _position_bytes(depth)
-                    b.emit(
-                        thumb.LOAD_WORD, value, reading.at(position + depth // 2 * _PAIR_BYTES + 4 * _TILES * channel)
-                    )
+                    position = (4 * row + column) * _position_bytes(depth) + depth // 2 * _PAIR_BYTES
+                    b.emit(thumb.LOAD_WORD, value, reading.at(position + 4 * _TILES * channel))
                 if row == 1:
                     b.add(m[1], m[1], start)  # this product counts once in each output
                 left, right = {0: top, 1: bottom}.get(row, (m[0], m[3]))

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from mcugen.codegen.expressions import Pointer
-from mcugen.codegen.function import Function
 from mcugen.codegen.instructions import Kind, Register
 from mcugen.codegen.isa.helium import WIDEN, WORD_LANES, Helium, Vectors
 from mcugen.ir import INT16, INT32, limits
@@ -12,29 +10,24 @@ from mcugen.kernels.micro.helium.elementwise import lane_by_lane
 from mcugen.kernels.portable import lstm
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
-from mcugen.kernels.requantize import Sums, word_bytes
+from mcugen.kernels.requantize import Sums
 from mcugen.kernels.requantize.vector import in_lanes, requantize_lanes
 from mcugen.ops.activation16 import Activation16, Sigmoid16
 from mcugen.ops.lstm import ACTIVATION_FRACTION_BITS, LstmCell, LstmHidden
 
-_LINE_BITS = 9  # of an argument, within one line
-_LAST_ARGUMENT = (255 << _LINE_BITS) - 1  # the sigmoid is constant from here on
+_LAST_ARGUMENT = (255 << lstm.LINE_BITS) - 1  # the sigmoid is constant from here on
 _LARGEST_PRODUCT = 1 << 2 * ACTIVATION_FRACTION_BITS
-
-
-def _middle_line(c: Function) -> Pointer:
-    return c.constant("lines", word_bytes(lstm.sigmoid_lines()).ravel()) + lstm.sigmoid_lines().nbytes // 2
 
 
 def _activate(b: Helium, value: Register, spare: Register, lines: Vectors, *, tanh: bool = False) -> Register:
     """The sigmoid of up to `_LAST_ARGUMENT`. Or tanh, as 2 * sigmoid(2 * x) - 1, where 2 * x saturates to 18 bits."""
     if tanh:
         b.update("vshr", b.update("vqshl", value, 15), 14)
-    lines.offsets, lines.scale = b.lanewise("vshr", spare, value, _LINE_BITS), 4
+    lines.offsets, lines.scale = b.lanewise("vshr", spare, value, lstm.LINE_BITS), 4
     line = lines.load(b.vector("line"))
     b.update("vmul", b.lanewise("vshr", spare, line, 16), value)
     b.lanewise("vqdmlah", spare, value, b.constant("one", 1))  # takes 1 where the argument is negative
-    b.lanewise("vmla", spare, line, b.constant("line_scale", 1 << _LINE_BITS))
+    b.lanewise("vmla", spare, line, b.constant("line_scale", 1 << lstm.LINE_BITS))
     b.lanewise("vshl", value, spare, 7)  # the sigmoid, with 32 fraction bits
     b.free(line)
     if tanh:
@@ -54,7 +47,7 @@ def activation(op: Activation16, query: Query) -> Iterator[Candidate]:
         b.limit(_argument(b, op, value), bounds, limits(INT32))
         return _activate(b, value, spare, lines, tanh=not isinstance(op, Sigmoid16))
 
-    yield lane_by_lane(query, compute, _middle_line)
+    yield lane_by_lane(query, compute, lstm.middle_line)
 
 
 @kernel(LstmCell, LstmHidden)
@@ -87,5 +80,4 @@ def gates(op: LstmCell | LstmHidden, query: Query) -> Iterator[Candidate]:
         output.step(WORD_LANES * query.output.dtype.itemsize)
         for cursor in cells, recurrent, direct:
             cursor.step(WORD_LANES * INT16.itemsize)
-    routine = b.finish()
-    yield lstm.entry_by_entry("helium lstm", query, lambda c, operands: c.call(routine, *operands, _middle_line(c)))
+    yield lstm.by_routine("helium lstm", query, b.finish())

@@ -11,13 +11,13 @@ from mcugen.codegen.isa import thumb
 from mcugen.codegen.isa.helium import VECTOR_BYTES, WORD_LANES, Helium
 from mcugen.ir import INT8
 from mcugen.kernels.candidate import Candidate
-from mcugen.kernels.micro.helium.elementwise import centred, product_bounds
+from mcugen.kernels.micro.helium.elementwise import centred, products_in_lanes
 from mcugen.kernels.portable.matmul import product_loops
 from mcugen.kernels.portable.resize import Corner, blending
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
-from mcugen.kernels.requantize import Sums, word_bytes
-from mcugen.kernels.requantize.vector import in_lanes, requantize_lanes
+from mcugen.kernels.requantize import word_bytes
+from mcugen.kernels.requantize.vector import requantize_lanes
 from mcugen.ops.matmul import MatMul
 from mcugen.ops.resize import WEIGHT_BITS, ResizeBilinear
 
@@ -28,9 +28,7 @@ _CORNERS = 4
 @kernel(MatMul)
 def matmul(op: MatMul, query: Query) -> Iterator[Candidate]:
     rows, columns, terms = product_loops(op, query)
-    plan = in_lanes(
-        Sums.between(op.rescale, *(bound * terms.length for bound in product_bounds(query, op.zero_points)))
-    )
+    plan = products_in_lanes(op, query, terms.length)
     if not plan or any(tensor.dtype != INT8 for tensor in (query.output, *query.inputs)):
         return
     summary = f"A row of {terms.length} values times {columns.length} columns, with four columns in the lanes. "

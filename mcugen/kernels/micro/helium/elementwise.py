@@ -19,12 +19,13 @@ from mcugen.kernels.drivers.elementwise import nest_of, run_by_run
 from mcugen.kernels.loops import round_up
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
-from mcugen.kernels.requantize import Sums
+from mcugen.kernels.requantize import Requantization, Sums
 from mcugen.kernels.requantize.linear_sum import find_linear_sum
 from mcugen.kernels.requantize.vector import in_lanes, requantize_lanes
 from mcugen.ops.arithmetic import Prelu, SquaredDifference
 from mcugen.ops.convert import Requantize
 from mcugen.ops.elementwise import Add, Lookup, Mul
+from mcugen.ops.matmul import MatMul
 
 # Takes a vector of each input, or a spare in place of the second, and any table. Gives the vector of results.
 Compute: TypeAlias = Callable[[Helium, Register, Register, Vectors], Register]
@@ -78,9 +79,11 @@ def _scaled(b: Helium, name: str, value: Register, multiplier: int, shift: int, 
     return b.divide(value, -shift) if shift < 0 else value
 
 
-def product_bounds(query: Query, zero_points: tuple[int, int]) -> tuple[int, int]:
-    corners = np.outer(*(np.subtract(limits(x.dtype), zero) for x, zero in zip(query.inputs, zero_points, strict=True)))
-    return int(corners.min()), int(corners.max())
+def products_in_lanes(op: Mul | MatMul, query: Query, terms: int = 1) -> Requantization[Helium] | None:
+    """For sums of so many products of the two inputs."""
+    ends = (np.subtract(limits(x.dtype), zero) for x, zero in zip(query.inputs, op.zero_points, strict=True))
+    corners = np.outer(*ends)
+    return in_lanes(Sums.between(op.rescale, int(corners.min()) * terms, int(corners.max()) * terms))
 
 
 @kernel(Lookup)
@@ -105,19 +108,14 @@ def multiply(op: Mul, query: Query) -> Iterator[Candidate]:
     def product(b: Helium, x: Register, y: Register) -> Register:
         return b.update("vmul", centred(b, "first", x, op.zero_points[0]), centred(b, "second", y, op.zero_points[1]))
 
-    if query.has_small_integers and (
-        plan := in_lanes(Sums.between(op.rescale, *product_bounds(query, op.zero_points)))
-    ):
+    if query.has_small_integers and (plan := products_in_lanes(op, query)):
         yield lane_by_lane(query, lambda b, x, y, _: requantize_lanes(b, plan, product(b, x, y)))
 
 
 @kernel(Prelu)
 def prelu(op: Prelu, query: Query) -> Iterator[Candidate]:
     """Both cases are computed, each on a value that is 0 where the other applies."""
-    result, (above, below) = (
-        op.above,
-        ((int(case.multipliers[0]), int(case.shifts[0])) for case in (op.above, op.below)),
-    )
+    result, above, below = op.above, op.above.scale, op.below.scale
 
     def compute(b: Helium, value: Register, slope: Register, _: Vectors) -> Register:
         zero, negative = b.constant("zero", 0, 4), b.vector("negative")

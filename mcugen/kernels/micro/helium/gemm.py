@@ -16,7 +16,7 @@ from mcugen.codegen.routine import Routine
 from mcugen.fixedpoint import Ints, ints
 from mcugen.ir import INT8, DType
 from mcugen.kernels.candidate import Candidate
-from mcugen.kernels.drivers.gemm import Call, Microkernel, Pack, Panel, Product, even_block, gemm
+from mcugen.kernels.drivers.gemm import Call, Microkernel, Pack, Panel, Product, even_block, gemm, is_thin
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.loops import round_up
 from mcugen.kernels.micro.helium.dots import Dots, cover, dots_routine
@@ -34,7 +34,6 @@ _UNROLL = 12
 _GATHERED = 8  # elements at a time
 _MOST_SHARED = 3
 _MOST_WRITTEN_STEPS = 48
-_FEWEST_FILTERS_OF_A_DEPTHWISE = 4
 
 
 def plan_for(filters: Filters, inputs: DType) -> Requantization[Helium] | None:
@@ -44,7 +43,7 @@ def plan_for(filters: Filters, inputs: DType) -> Requantization[Helium] | None:
 
 @kernel(Linear)
 def linear(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
-    if not op.kernel_layout and not (op.is_depthwise and op.filters.count < op.groups * _FEWEST_FILTERS_OF_A_DEPTHWISE):
+    if not op.kernel_layout and not is_thin(op):
         yield from products(query, Geometry.of(query), op.filters, op.groups)
 
 

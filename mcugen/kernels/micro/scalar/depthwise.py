@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Expr, Pointer, Value
 from mcugen.codegen.function import Function
-from mcugen.ir import Array
+from mcugen.ir import UINT32, Array
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.drivers.walk import Taps
 from mcugen.kernels.drivers.windows import Block, Windows, block_by_block, cut_row, tap_steps
@@ -18,7 +18,6 @@ from mcugen.kernels.micro.scalar.scaling import Scaling
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Sums
-from mcugen.kernels.requantize.plain import UINT32
 from mcugen.ops.filters import Filters
 from mcugen.ops.linear import Linear
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Value
 from mcugen.codegen.function import Function
-from mcugen.ir import INT8, INT32, limits
+from mcugen.ir import INT8, INT32, UINT32, limits
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.drivers.elementwise import element_by_element
 from mcugen.kernels.micro.scalar.scaling import Scaling, clamp, held
@@ -14,7 +14,7 @@ from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Sums
 from mcugen.kernels.requantize.linear_sum import find_linear_sum
-from mcugen.kernels.requantize.plain import UINT32, multiply
+from mcugen.kernels.requantize.plain import multiply
 from mcugen.ops.convert import Requantize
 from mcugen.ops.elementwise import Add, Mul
 from mcugen.ops.rescale import Rescale

@@ -10,10 +10,10 @@ import numpy as np
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Expr, Pointer, Value
 from mcugen.codegen.function import Function
-from mcugen.ir import INT8, Array, Shape, row_major_strides
+from mcugen.ir import INT8, UINT32, Array, Shape, row_major_strides
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.copying import copy_run
-from mcugen.kernels.drivers.gemm import Call, Microkernel, Panel, Product, even_block, gemm
+from mcugen.kernels.drivers.gemm import Call, Microkernel, Panel, Product, even_block, gemm, is_thin
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.loops import Nest, round_up
 from mcugen.kernels.micro.scalar.narrow import narrow_microkernels, narrow_pixels
@@ -33,11 +33,9 @@ from mcugen.kernels.micro.scalar.scaling import Bounds, Scaling
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Sums
-from mcugen.kernels.requantize.plain import UINT32
 from mcugen.ops.filters import Filters
 from mcugen.ops.linear import Linear
 
-_FEWEST_FILTERS_OF_A_DEPTHWISE = 4  # with fewer, packing a patch costs more than it saves
 _LARGEST_PANEL = 32768
 _LARGEST_STAGE = 640
 _LONGEST_RUN = 24
@@ -51,7 +49,7 @@ _SHALLOW = 48  # with no more terms than this, clearing the sums costs more than
 @kernel(Linear)
 def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     g, filters = Geometry.of(query), op.filters
-    if op.kernel_layout or (op.is_depthwise and filters.count < op.groups * _FEWEST_FILTERS_OF_A_DEPTHWISE):
+    if op.kernel_layout or is_thin(op):
         return
     scaling, terms = Scaling(Sums.of(filters, g.input.dtype)), filters.matrix.shape[1]
     chain = TRIPLE if g.input.dtype == INT8 else SINGLE

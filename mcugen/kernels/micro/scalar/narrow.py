@@ -9,12 +9,11 @@ import numpy as np
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Pointer, Value
 from mcugen.codegen.function import Function
-from mcugen.ir import Array
+from mcugen.ir import UINT32, Array
 from mcugen.kernels.drivers.gemm import Call, Microkernel, Product
 from mcugen.kernels.micro.scalar.packing import SINGLE, TRIPLE, Chain
 from mcugen.kernels.micro.scalar.products import WORKING_REGISTERS, Term, accumulate, load, patch_nest, unroll_of
 from mcugen.kernels.micro.scalar.scaling import Scaling
-from mcugen.kernels.requantize.plain import UINT32
 
 _MOST_PIXELS = 4
 

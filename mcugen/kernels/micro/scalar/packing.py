@@ -14,8 +14,7 @@ import numpy as np
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Value
 from mcugen.codegen.function import Function
-from mcugen.ir import INT32, Array, DType, limits
-from mcugen.kernels.requantize.plain import UINT32
+from mcugen.ir import INT32, UINT32, Array, DType, limits
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,10 @@ import numpy as np
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Expr, Pointer, Value
 from mcugen.codegen.function import Function
-from mcugen.ir import Array, row_major_strides
+from mcugen.ir import UINT32, Array, row_major_strides
 from mcugen.kernels.drivers.gemm import Product
 from mcugen.kernels.drivers.staging import Patches
 from mcugen.kernels.loops import Nest, largest_divisor
-from mcugen.kernels.requantize.plain import UINT32
 
 WORKING_REGISTERS = 6  # beside sums and inputs: two pointers and a bound, a weight, and two products
 _MOST_UNROLLED = 4

@@ -10,13 +10,12 @@ import numpy as np
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Expr, Pointer, Value
 from mcugen.codegen.function import Function
-from mcugen.ir import INT8, Array
+from mcugen.ir import INT8, UINT32, Array
 from mcugen.kernels.drivers.gemm import Call, Microkernel, Product
 from mcugen.kernels.loops import Nest
 from mcugen.kernels.micro.scalar.packing import QUAD, SINGLE, Chain
 from mcugen.kernels.micro.scalar.products import WORKING_REGISTERS, Term, accumulate, in_blocks, load, patch_nest
 from mcugen.kernels.micro.scalar.scaling import Scaling
-from mcugen.kernels.requantize.plain import UINT32
 
 _MOST_SUMS = 15
 _SPARE_REGISTERS = 2  # for an input, and for a weight's other forms

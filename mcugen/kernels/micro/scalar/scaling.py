@@ -10,11 +10,10 @@ from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Value
 from mcugen.codegen.function import Function
 from mcugen.fixedpoint import Ints, wrap32
-from mcugen.ir import INT32, INT64, Array
-from mcugen.kernels.portable.linear import UINT64
+from mcugen.ir import INT32, INT64, UINT32, UINT64, Array
 from mcugen.kernels.requantize import Sums
 from mcugen.kernels.requantize.high_word import HighWord, high_word
-from mcugen.kernels.requantize.plain import UINT32, requantize
+from mcugen.kernels.requantize.plain import requantize
 
 _LEAST_GAIN = 2  # from here on, the high word needs no rounding of its own
 

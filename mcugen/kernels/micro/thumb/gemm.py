@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mcugen.ir import INT8
 from mcugen.kernels.candidate import Candidate
-from mcugen.kernels.drivers.gemm import Microkernel, Product, gemm
+from mcugen.kernels.drivers.gemm import Microkernel, Product, gemm, is_thin
 from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.micro.thumb.int16 import in_pieces
 from mcugen.kernels.micro.thumb.lanes import lanes
@@ -18,13 +18,12 @@ from mcugen.ops.linear import Linear
 
 _PAIRS_UNROLLS = (8, 3)  # words of weights; the second is as far as a conditional branch reaches
 _LANES_UNROLLS = (6, 2)  # pairs of inputs; with more, a loop could outgrow any branch
-_FEWEST_FILTERS = 4  # for each channel of a depthwise layer; with fewer, packing a patch costs more than it saves
 
 
 @kernel(Linear)
 def matrix_multiply(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     g, filters = Geometry.of(query), op.filters
-    if op.kernel_layout or (op.is_depthwise and g.always_reads and filters.count < op.groups * _FEWEST_FILTERS):
+    if op.kernel_layout or (is_thin(op) and g.always_reads):
         return
     ways, can_pair = ways_out(query, Sums.of(filters, g.input.dtype)), g.input.dtype == filters.weights.dtype == INT8
 

@@ -11,7 +11,7 @@ from mcugen.codegen.isa import thumb, thumb1
 from mcugen.codegen.isa.thumb2 import Thumb2
 from mcugen.ir import Array
 from mcugen.kernels.drivers.staging import Patches
-from mcugen.kernels.loops import Axis, Nest
+from mcugen.kernels.loops import Axis
 
 
 def unrolling(count: int, most: int) -> tuple[int, int]:
@@ -20,18 +20,13 @@ def unrolling(count: int, most: int) -> tuple[int, int]:
     return (count // copies, copies) if count >= 2 * copies else (0, 0)
 
 
-def _order(patches: Patches) -> list[int]:
-    return sorted(range(3), key=lambda axis: -patches.strides[axis])
-
-
 def axes_of(patches: Patches) -> tuple[Axis, ...]:
-    size, strides = (tuple(values[axis] for axis in _order(patches)) for values in (patches.size, patches.strides))
-    return Nest.over(size, [strides]).loops or (Axis(1, (1,)),)
+    return patches.nest().loops or (Axis(1, (1,)),)
 
 
 def in_reading_order(patches: Patches, matrix: Array) -> Array:
     filters = matrix.reshape(len(matrix), *patches.size)
-    return np.transpose(filters, [0, *(1 + axis for axis in _order(patches))]).reshape(len(matrix), -1)
+    return np.transpose(filters, [0, *(1 + axis for axis in patches.order)]).reshape(len(matrix), -1)
 
 
 def load_weights(b: Thumb2, values: dict[int, Register], bits: int, weights: Register, *, stay: bool = False) -> None:

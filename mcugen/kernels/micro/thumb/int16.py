@@ -10,14 +10,12 @@ from mcugen.codegen import expressions as e
 from mcugen.codegen.function import Function
 from mcugen.codegen.instructions import Register
 from mcugen.codegen.isa.thumb2 import Thumb2
-from mcugen.ir import INT64, Array
+from mcugen.ir import INT64, UINT64, Array
 from mcugen.kernels.drivers.gemm import Call, Microkernel, Product
 from mcugen.kernels.drivers.staging import Patches
 from mcugen.kernels.micro.thumb.lanes import lanes
 from mcugen.kernels.micro.thumb.outputs import Outputs
-from mcugen.kernels.portable.linear import UINT64
-from mcugen.kernels.requantize import Requantization, Requantizer
-from mcugen.kernels.requantize.interface import sums_fit_a_word
+from mcugen.kernels.requantize import Requantization, Requantizer, sums_fit_a_word
 from mcugen.kernels.requantize.plain import requantize
 from mcugen.targets import Target
 
@@ -29,9 +27,8 @@ _MOST_PIECES = 32  # each is a call
 class _Unsigned(Requantizer[Thumb2]):
     """Leaves the rescale to C, which widens an unsigned sum at no cost."""
 
-    @property
-    def operands(self) -> tuple[str, ...]:
-        return ("lift",)
+    operands = ("lift",)
+    temporaries = 0
 
     def emit(self, b: Thumb2, value: Register, operand: Callable[[str], Register]) -> None:
         b.add(value, value, operand("lift"))
@@ -68,9 +65,8 @@ def in_pieces(target: Target, product: Product, unroll: int) -> Iterator[Microke
             number = call.group * channels + channel
             total = c.variable("sum", e.cast(UINT64, c.constant("bias", bias)[number]), UINT64)
             with c.loop("piece", len(parts)) as piece:
-                c.assign(
-                    total, e.call("mg_load32", (sums + 4 * (piece * channels + channel)).address, operations=3), "+"
-                )
+                word = e.call("mg_load32", (sums + 4 * (piece * channels + channel)).address, operations=3)
+                c.assign(total, word, "+")
             place = call.output[channel * (product.channel_step // call.output.dtype.itemsize)]
             c.assign(place, requantize(c, filters.rescale, e.cast(INT64, total), number))
 

@@ -5,13 +5,12 @@ is channel j's sum plus 256 times sum j + 1, which is taken off at the end. Weig
 """
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
-from mcugen.codegen.instructions import Kind, Register
-from mcugen.codegen.isa.thumb2 import Cursor, Thumb2
+from mcugen.codegen.instructions import Kind
+from mcugen.codegen.isa.thumb2 import Cursor
 from mcugen.codegen.routine import Routine
 from mcugen.kernels.drivers.gemm import Microkernel, Product
 from mcugen.kernels.drivers.staging import Patches
@@ -20,19 +19,8 @@ from mcugen.kernels.micro.thumb.outputs import Outputs
 from mcugen.kernels.requantize import word_bytes
 
 
-@dataclass(frozen=True)
-class _Multiply:
-    outputs: Outputs
-    patches: Patches
-    channels: int
-    bits: int  # of a weight
-    channel_step: int
-    unroll: int
-
-
 def lanes(product: Product, outputs: Outputs, unroll: int) -> Microkernel:
     channels, bits = product.channels, 8 * product.filters.weights.itemsize
-    spec = _Multiply(outputs, product.patches, channels, bits, product.channel_step, unroll)
     unsigned = in_reading_order(product.patches, product.filters.matrix).astype(np.int64) + (1 << bits - 1)
     tails, records = np.hstack([word_bytes(outputs.plan.starts), outputs.tails]), []
     for group in range(0, len(unsigned), channels):
@@ -41,30 +29,43 @@ def lanes(product: Product, outputs: Outputs, unroll: int) -> Microkernel:
             words = sum(row << bits * lane for lane, row in enumerate(unsigned[chosen]))
             records += [word_bytes(words).ravel(), tails[chosen].ravel()]
     packed = outputs.with_head(np.concatenate(records), product.groups)
-    return Microkernel("channels by words", packed, lambda c, call: c.call(_routine(spec), *call[:3]))
+    routine = partial(_routine, outputs, product.patches, channels, bits, product.channel_step, unroll)
+    return Microkernel("channels by words", packed, lambda c, call: c.call(routine(), *call[:3]))
 
 
 @lru_cache(maxsize=1024)
-def _routine(spec: _Multiply) -> Routine:
-    outputs, width, depth = spec.outputs, 32 // spec.bits, math.prod(spec.patches.size)
-    layout = f"Every {width} filters have a word of weights + {1 << spec.bits - 1} for each input, and each its start"
-    b = outputs.builder("multiply", f"Multiplies {depth} inputs by {spec.channels} filters. {layout}")
+def _routine(outputs: Outputs, patches: Patches, channels: int, bits: int, channel_step: int, unroll: int) -> Routine:
+    """`bits` are those of a weight."""
+    width, depth = 32 // bits, math.prod(patches.size)
+    layout = f"Every {width} filters have a word of weights + {1 << bits - 1} for each input, and each its start"
+    b = outputs.builder("multiply", f"Multiplies {depth} inputs by {channels} filters. {layout}")
     source, weights = b.argument("input", Kind.INPUT), b.argument("weights", Kind.CONSTANT)
     output = b.spill(b.argument("output", Kind.BUFFER))
     outputs.skip_head(b, weights)
     with b.scope():
         total = b.holding("excess", 0)
-        for terms in Reader(b, [source], spec.patches.dtype.itemsize).pairs(spec.patches, min(spec.unroll, 4)):
+        for terms in Reader(b, [source], patches.dtype.itemsize).pairs(patches, min(unroll, 4)):
             for (x,) in terms:
                 b.add(total, total, x)
-        b.shift("lsl", total, total, spec.bits - 1)
+        b.shift("lsl", total, total, bits - 1)
         excess = b.spill(total)
 
     def block(count: int, unroll: int) -> None:
-        sums = _sums(b, spec, source, weights, count, unroll)
+        sums = [b.high(f"sum{lane}") for lane in range(count)]
+        for total in sums:
+            b.move(total, 0 if total is sums[0] else sums[0])
+        with b.scope():
+            for terms in Reader(b, [source], patches.dtype.itemsize).pairs(patches, unroll):
+                words, shifted = b.registers("word", len(terms)), b.register("shifted")
+                b.load_words(words, weights, in_run=True)
+                for word, (x,) in zip(words, terms, strict=True):
+                    for lane, total in enumerate(sums[1:], 1):
+                        b.shift("lsr", shifted, word, bits * lane)
+                        b.multiply_add(total, shifted, x, total)
+                    b.multiply_add(sums[0], word, x, sums[0])
         value, cursor = b.register("value"), Cursor(b, place := b.holding("place", output))
         for lane, total in enumerate(sums):
-            b.subtract_shifted(value, total, sums[lane + 1], spec.bits) if sums[lane + 1 :] else b.move(value, total)
+            b.subtract_shifted(value, total, sums[lane + 1], bits) if sums[lane + 1 :] else b.move(value, total)
             b.free(total)
             with b.scope():
                 b.load_words([start := b.register("start")], weights)
@@ -72,30 +73,14 @@ def _routine(spec: _Multiply) -> Routine:
                 b.subtract(value, value, b.holding("excess", excess))
             with outputs.requantizing(b, weights) as requantize:
                 requantize(value)
-            outputs.store(b, value, cursor, lane * spec.channel_step)
-        if count == width < spec.channels:
-            cursor.move_to(width * spec.channel_step)
+            outputs.store(b, value, cursor, lane * channel_step)
+        if count == width < channels:
+            cursor.move_to(width * channel_step)
             b.move(output, place)
 
-    if blocks := spec.channels // width:
+    if blocks := channels // width:
         with b.sweep(weights, blocks, 4 * depth + width * (4 + outputs.channel_bytes), "weights_end"), b.scope():
-            block(width, spec.unroll)
-    if rest := spec.channels % width:
-        block(rest, 1 if blocks else spec.unroll)
+            block(width, unroll)
+    if rest := channels % width:
+        block(rest, 1 if blocks else unroll)
     return b.finish()
-
-
-def _sums(b: Thumb2, spec: _Multiply, source: Register, weights: Register, count: int, unroll: int) -> list[Register]:
-    sums = [b.high(f"sum{lane}") for lane in range(count)]
-    for total in sums:
-        b.move(total, 0 if total is sums[0] else sums[0])
-    with b.scope():
-        for terms in Reader(b, [source], spec.patches.dtype.itemsize).pairs(spec.patches, unroll):
-            words, shifted = b.registers("word", len(terms)), b.register("shifted")
-            b.load_words(words, weights, in_run=True)
-            for word, (x,) in zip(words, terms, strict=True):
-                for lane, total in enumerate(sums[1:], 1):
-                    b.shift("lsr", shifted, word, spec.bits * lane)
-                    b.multiply_add(total, shifted, x, total)
-                b.multiply_add(sums[0], word, x, sums[0])
-    return sums

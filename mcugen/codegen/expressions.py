@@ -6,8 +6,9 @@ Python's operators build them. `/` is written `//`, and is for values that are n
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from mcugen.codegen.spelling import c_number, c_type
@@ -200,20 +201,15 @@ def range_of(dtype: DType) -> tuple[float, float]:
     return limits(dtype) if dtype.kind in "iu" else (-math.inf, math.inf)
 
 
-def _extreme(function: str, a: Value, b: Value) -> Value:
-    gap, choose = bounds(a - b), min if function == "mg_min" else max
+def _extreme(pick: Callable[[float, float], float], a: Value, b: Value) -> Value:
+    gap = bounds(a - b)
     if gap[1] <= 0 or gap[0] >= 0:
-        return a if (gap[1] <= 0) == (choose is min) else b
-    low, high = map(choose, bounds(a), bounds(b))
-    return within(call(function, a, b, operations=2.5), low, high, choose(typical(a), typical(b)))
+        return a if (gap[1] <= 0) == (pick is min) else b
+    low, high = map(pick, bounds(a), bounds(b))
+    return within(call(f"mg_{pick.__name__}", a, b, operations=2.5), low, high, pick(typical(a), typical(b)))
 
 
-def minimum(a: Value, b: Value) -> Value:
-    return _extreme("mg_min", a, b)
-
-
-def maximum(a: Value, b: Value) -> Value:
-    return _extreme("mg_max", a, b)
+minimum, maximum = partial(_extreme, min), partial(_extreme, max)
 
 
 def less(a: Value, b: Value) -> Value:

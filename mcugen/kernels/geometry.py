@@ -61,10 +61,6 @@ class Image:
     def byte_stride(self) -> Axes:
         return Axes(*(step * self.itemsize for step in self.stride))
 
-    @property
-    def row_bytes(self) -> int:
-        return self.size.w * self.size.c * self.itemsize
-
     def transposed(self) -> "Image":
         size, stride = (axes._replace(h=axes.w, w=axes.h) for axes in (self.size, self.stride))
         return Image.strided(size, stride, self.dtype, self.blocks)

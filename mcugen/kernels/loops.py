@@ -33,10 +33,6 @@ class Nest:
         return Nest(tuple(axes), len(strides))
 
     @property
-    def count(self) -> int:
-        return math.prod(axis.length for axis in self.loops)
-
-    @property
     def inner(self) -> Axis:
         return self.loops[-1] if self.loops else Axis(1, (1,) * self.operands)
 
@@ -80,3 +76,8 @@ def largest_divisor(count: int, most: int) -> int:
 
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
+
+
+def even_block(pixels: int, most: int, tile: int = 1) -> int:
+    """The smallest multiple of the tile that cuts the pixels into no more blocks than `most` does."""
+    return round_up(math.ceil(pixels / math.ceil(pixels / max(most // tile * tile, tile))), tile)

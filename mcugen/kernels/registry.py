@@ -45,10 +45,6 @@ class Family:
         import_modules(importlib.import_module(f"mcugen.kernels.{self.package}").__name__)
         return sorted(self.entries, key=lambda entry: entry.kernel.__module__)
 
-    def least_cycles(self, query: Query) -> float:
-        macs = query.op.macs(*query.inputs)
-        return self.least_cycles_per_mac * macs + self.least_cycles_per_output * query.output.count
-
 
 FAMILIES = (
     Family("micro.helium", Feature.HELIUM),
@@ -80,9 +76,11 @@ def propose(query: Query) -> list[Candidate]:
     """The candidates of every family that the target can run."""
     candidates: list[Candidate] = []
     has_kernel = is_tuned = False
+    macs = query.op.macs(*query.inputs)
     for family in FAMILIES:
         fastest = min((candidate.cycles for candidate in candidates), default=math.inf)
-        if not query.target.has(family.needs) or family.least_cycles(query) > fastest:
+        least = family.least_cycles_per_mac * macs + family.least_cycles_per_output * query.output.count
+        if not query.target.has(family.needs) or least > fastest:
             continue
         for entry in (entry for entry in family.kernels if entry.takes(query.op)):
             offered = list(entry.kernel(query.op, query))

@@ -13,6 +13,7 @@ from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.copying import fill_words
 from mcugen.kernels.drivers.walk import Walk, bands, can_overlap, overlaps
 from mcugen.kernels.geometry import Geometry
+from mcugen.kernels.loops import even_block
 from mcugen.kernels.query import Query
 
 
@@ -21,14 +22,11 @@ class Plane(NamedTuple):
 
     pitch: int  # bytes in a row, a multiple of 4
     itemsize: int
-    lanes: int = 1  # elements in a pixel
+    padding: int
+    rows: int  # the most of the output in a slab
     # Of a plane that goes column by column, in which `pitch` leads to a column's next row. The microkernel then
     # writes the padding at the sides itself.
     size: int = 0
-
-
-def slab_height(g: Geometry, most_rows: int) -> int:
-    return math.ceil(g.output.size.h / math.ceil(g.output.size.h / most_rows))
 
 
 class Slab(NamedTuple):
@@ -43,17 +41,10 @@ class Slab(NamedTuple):
 
 
 def slab_by_slab(
-    name: str,
-    query: Query,
-    g: Geometry,
-    padding: int,
-    plane: Plane,
-    most_rows: int,
-    body: Callable[[Function, Slab], None],
+    name: str, query: Query, g: Geometry, plane: Plane, body: Callable[[Function, Slab], None]
 ) -> Candidate:
     """The body must read all of a channel before it writes that channel."""
-    size, window = g.output.size, g.window
-    height = slab_height(g, most_rows)
+    size, window, height = g.output.size, g.window, even_block(g.output.size.h, plane.rows)
 
     def write(c: Function) -> None:
         walk, scratch = Walk(c, g), c.scratch("plane", plane.size or g.span(0, height) * plane.pitch)
@@ -69,10 +60,10 @@ def slab_by_slab(
             inside = scratch + (first - top) * plane.pitch
             if plane.size:
                 with c.when(e.less(input_rows, span) if g.clips(0) else 0, min(2 * height / size.h, 1)):
-                    fill_words(c, scratch, padding, plane.itemsize, plane.size)
+                    fill_words(c, scratch, plane.padding, plane.itemsize, plane.size)
             elif g.is_padded:
-                fill_words(c, scratch, padding, plane.itemsize, span * plane.pitch)
-                inside += window.before[1] * plane.itemsize * plane.lanes
+                fill_words(c, scratch, plane.padding, plane.itemsize, span * plane.pitch)
+                inside += window.before[1] * plane.itemsize
             body(c, Slab(walk.input(n, first, 0), input_rows, walk.output(n, y, 0), rows, scratch, inside))
 
     # A channel's outputs then replace only that channel's inputs.

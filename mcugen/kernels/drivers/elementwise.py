@@ -13,6 +13,7 @@ from mcugen.memory import Overlap
 
 # Gets each input and then the output, and the length of the outermost loop that it runs itself.
 Body: TypeAlias = Callable[[Function, list[Pointer], Value], None]
+Compute: TypeAlias = Callable[[Function, list[Value]], Value]  # from an element of each input, the output's
 
 
 def nest_of(query: Query) -> Nest:
@@ -55,10 +56,8 @@ def run_by_run(name: str, query: Query, body: Body, *, depth: int = 1, baked: in
     return Candidate(name, query, write, overlaps, rows)
 
 
-def element_by_element(
-    name: str, query: Query, compute: Callable[[Function, list[Value]], Value], unrolls: Sequence[int] = (1,)
-) -> Iterator[Candidate]:
-    """For plain C. `compute` gets an element of each input, and gives the output's."""
+def element_by_element(name: str, query: Query, compute: Compute, unrolls: Sequence[int]) -> Iterator[Candidate]:
+    """For plain C."""
     inner = nest_of(query).inner
 
     def candidate(unroll: int) -> Candidate:

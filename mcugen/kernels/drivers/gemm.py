@@ -113,11 +113,6 @@ def gemm(
                     break
 
 
-def even_block(pixels: int, most: int, tile: int = 1) -> int:
-    """The smallest multiple of the tile that cuts the pixels into no more blocks than `most` does."""
-    return round_up(math.ceil(pixels / math.ceil(pixels / max(most // tile * tile, tile))), tile)
-
-
 class _Line(NamedTuple):
     """Whether an image's pixels follow each other evenly from row to row. Steps are in elements."""
 

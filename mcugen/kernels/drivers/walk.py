@@ -75,8 +75,8 @@ def bands(g: Geometry, granule: int = 1) -> Rows | None:
     if not g.output.is_nhwc or g.output.size.n > 1 or g.output.size.h < 2 * granule:
         return None
     window = g.window
-    reads = RowReads(g.input.size.h, g.input.row_bytes, window.stride[0], window.extent[0], window.before[0])
-    return Rows(g.output.size.h, g.output.row_bytes, (reads if g.input.is_nhwc else None,), granule)
+    reads = RowReads(g.input.size.h, g.input.byte_stride.h, window.stride[0], window.extent[0], window.before[0])
+    return Rows(g.output.size.h, g.output.byte_stride.h, (reads if g.input.is_nhwc else None,), granule)
 
 
 def can_overlap(g: Geometry) -> bool:

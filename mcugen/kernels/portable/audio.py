@@ -78,7 +78,7 @@ def _logarithm(op: audio.Logarithm, c: Function, values: list[Value], types: lis
 @kernel(audio.ChannelStep, tuned_for=Feature.NONE)
 def channel_step(op: audio.ChannelStep, query: Query) -> Iterator[Candidate]:
     name, types = re.sub("(?<=.)(?=[A-Z])", " ", op.name).lower(), [x.dtype for x in query.inputs]
-    return element_by_element(name, query, lambda c, values: element(op, c, values, types))
+    return element_by_element(name, query, lambda c, values: element(op, c, values, types), (1,))
 
 
 def store_headroom(c: Function, count: int, magnitudes: Expr, start: int = 0) -> None:

@@ -1,8 +1,8 @@
 """Every operator that only moves elements, as strided copies."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from operator import mul
 
 import numpy as np
@@ -24,36 +24,25 @@ from mcugen.ops.strided_copy import Access, Block, StridedCopy
 from mcugen.targets import Feature
 
 
-@dataclass(frozen=True)
-class _Transfer:
-    operand: int
-    block: Block
+def _nest(block: Block) -> Nest:
+    return Nest.over(block.shape, [block.source.strides, block.target.strides])
 
-    @property
-    def nest(self) -> Nest:
-        return Nest.over(self.block.shape, [self.block.source.strides, self.block.target.strides])
 
-    @property
-    def lead(self) -> int:
-        """How many elements the output must start before the source, so that none is lost before it is read."""
-        spans = ((length - 1) * (place - source) for length, (source, place) in self.nest.loops)
-        return max(self.block.target.start - self.block.source.start + sum(max(span, 0) for span in spans), 0)
-
-    def write(self, c: Function, output: Pointer, rows: Rows | None = None) -> None:
-        nest, source, to = self.nest, c.inputs[self.operand] + self.block.source.start, output + self.block.target.start
-        length = band_length(c, nest, rows)
-        rows_are_words = rows is not None and all(each.row_bytes % 4 == 0 for each in (rows, *rows.reads) if each)
-        if nest.inner.strides != (1, 1):
-            for steps in nest.batches(c, MOST_INLINE // 2, first_length=length):
-                for start, place in steps:
-                    c.assign(to[place], source[start])
-                c.do(BARRIER)
-            return
-        with nest.outer().walk(c, first_length=length) as (start, place):
-            source, to = source + start, to + place
-            aligned = all(e.divides(4, each.offset * to.dtype.itemsize) for each in (source, to))
-            aligned &= not c.band or rows_are_words
-            copy_run(c, to, source, nest.inner.length, aligned=aligned)
+def _move(c: Function, block: Block, operand: int, output: Pointer, rows: Rows | None = None) -> None:
+    nest, source, to = _nest(block), c.inputs[operand] + block.source.start, output + block.target.start
+    length = band_length(c, nest, rows)
+    rows_are_words = rows is not None and all(each.row_bytes % 4 == 0 for each in (rows, *rows.reads) if each)
+    if nest.inner.strides != (1, 1):
+        for steps in nest.batches(c, MOST_INLINE // 2, first_length=length):
+            for start, place in steps:
+                c.assign(to[place], source[start])
+            c.do(BARRIER)
+        return
+    with nest.outer().walk(c, first_length=length) as (start, place):
+        source, to = source + start, to + place
+        aligned = all(e.divides(4, each.offset * to.dtype.itemsize) for each in (source, to))
+        aligned &= not c.band or rows_are_words
+        copy_run(c, to, source, nest.inner.length, aligned=aligned)
 
 
 def _whole(shape: Shape) -> Access:
@@ -64,15 +53,18 @@ def _dot(position: Shape, strides: Shape) -> int:
     return sum(map(mul, position, strides))
 
 
-def _copy(query: Query, transfers: Sequence[_Transfer], rows: Rows | None = None) -> Candidate:
-    """The first operand is read to its end before any other, so the output may overlap it."""
+def _copy(query: Query, blocks: dict[int, Block], rows: Rows | None = None) -> Candidate:
+    """The blocks are by operand. The first is read to its end before any other, so the output may overlap it."""
 
     def write(c: Function) -> None:
-        for transfer in transfers:
-            transfer.write(c, c.output, rows)
+        for operand, block in blocks.items():
+            _move(c, block, operand, c.output, rows)
 
-    overlaps = {transfers[0].operand: Overlap(transfers[0].lead * query.output.dtype.itemsize)}
-    return Candidate("copy", query, write, overlaps, rows)
+    # How many elements the output must start before the source, so that none is lost before it is read.
+    operand, first = next(iter(blocks.items()))
+    spans = (max((length - 1) * (place - source), 0) for length, (source, place) in _nest(first).loops)
+    lead = max(first.target.start - first.source.start + sum(spans), 0)
+    return Candidate("copy", query, write, {operand: Overlap(lead * query.output.dtype.itemsize)}, rows)
 
 
 @kernel(Transpose, Slice, tuned_for=Feature.NONE)
@@ -82,30 +74,29 @@ def rearrange(op: Transpose | Slice, query: Query) -> Iterator[Candidate]:
         source = Access(0, tuple(strides[axis] for axis in op.perm))
     else:
         source = Access(_dot(op.start, strides), tuple(map(mul, op.step, strides)))
-    yield _copy(query, [_Transfer(0, Block(shape, source, _whole(shape)))])
+    yield _copy(query, {0: Block(shape, source, _whole(shape))})
 
 
 @kernel(StridedCopy, tuned_for=Feature.NONE)
 def strided_copy(op: StridedCopy, query: Query) -> Iterator[Candidate]:
-    yield replace(_copy(query, [_Transfer(*part) for part in enumerate(op.blocks)]), kernel="strided copy", overlaps={})
+    yield replace(_copy(query, dict(enumerate(op.blocks))), kernel="strided copy", overlaps={})
 
 
 @kernel(Concat, tuned_for=Feature.NONE)
 def concat(op: Concat, query: Query) -> Iterator[Candidate]:
-    transfers, position, strides = [], 0, row_major_strides(query.output.shape)
+    blocks, position, strides = {}, 0, row_major_strides(query.output.shape)
     for operand, source in enumerate(query.inputs):
-        place = Access(position * strides[op.axis], strides)
-        transfers.append(_Transfer(operand, Block(source.shape, _whole(source.shape), place)))
+        blocks[operand] = Block(source.shape, _whole(source.shape), Access(position * strides[op.axis], strides))
         position += source.shape[op.axis]
-    has_rows = len(transfers) > 1 and math.prod(query.output.shape[: op.axis]) > 1
-    transfers.sort(key=lambda part: -query.inputs[part.operand].count)
-    yield _copy(query, transfers, rows_of(query) if has_rows else None)
+    has_rows = len(blocks) > 1 and math.prod(query.output.shape[: op.axis]) > 1
+    largest_first = dict(sorted(blocks.items(), key=lambda entry: -math.prod(entry[1].shape)))
+    yield _copy(query, largest_first, rows_of(query) if has_rows else None)
 
 
 @kernel(Pad, tuned_for=Feature.NONE)
 def pad(op: Pad, query: Query) -> Iterator[Candidate]:
     shape, dtype, strides = query.inputs[0].shape, query.output.dtype, row_major_strides(query.output.shape)
-    inside = _copy(query, [_Transfer(0, Block(shape, _whole(shape), Access(_dot(op.before, strides), strides)))])
+    inside = _copy(query, {0: Block(shape, _whole(shape), Access(_dot(op.before, strides), strides))})
     byte, *others = np.array(op.value, dtype).tobytes()
 
     def fill(c: Function, to: Pointer, count: int) -> None:
@@ -169,7 +160,7 @@ def gather(op: Gather, query: Query) -> Iterator[Candidate]:
 @kernel(UpdateSlice, tuned_for=Feature.NONE)
 def update_slice(op: UpdateSlice, query: Query) -> Iterator[Candidate]:
     whole, part = (source.shape for source in query.inputs[:2])
-    unchanged = _copy(query, [_Transfer(0, Block(whole, _whole(whole), _whole(whole)))])
+    unchanged = _copy(query, {0: Block(whole, _whole(whole), _whole(whole))})
 
     def write(c: Function) -> None:
         start: Value = 0
@@ -179,6 +170,6 @@ def update_slice(op: UpdateSlice, query: Query) -> Iterator[Candidate]:
                 inside = e.code("{0} < 0 ? 0 : {0} < {1} ? (int32_t){0} : {1}", index, size - count, operations=6)
                 start = start + c.let("first", inside) * stride
         unchanged.write(c)
-        _Transfer(1, Block(part, _whole(part), _whole(whole))).write(c, c.output + start)
+        _move(c, Block(part, _whole(part), _whole(whole)), 1, c.output + start)
 
     yield replace(unchanged, write=write)

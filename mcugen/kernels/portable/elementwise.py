@@ -1,14 +1,16 @@
-"""Elementwise operators."""
+"""Elementwise operators, alone or in a float expression."""
 
 from collections.abc import Iterator
 
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Pointer, Value
 from mcugen.codegen.function import Function
-from mcugen.ir import INT8, INT32, TensorType
+from mcugen.ir import FLOAT32, INT8, INT32, TensorType
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.drivers.elementwise import element_by_element, nest_of, run_by_run
 from mcugen.kernels.portable.arithmetic import element
+from mcugen.kernels.portable.formulas import rounded
+from mcugen.kernels.portable.reduce import accumulating, reduction
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize.linear_sum import find_linear_sum
@@ -17,6 +19,7 @@ from mcugen.ops.arithmetic import Prelu, SquaredDifference
 from mcugen.ops.audio import ChannelStep
 from mcugen.ops.convert import Requantize
 from mcugen.ops.elementwise import EVERY_INT8, Add, Elementwise, FlipSign, Lookup, Mul
+from mcugen.ops.expression import FloatExpression
 from mcugen.ops.formula import Formula
 from mcugen.targets import Feature
 
@@ -73,3 +76,23 @@ def channel_tables(op: Elementwise, query: Query) -> Iterator[Candidate]:
                 c.assign(places[-1][index], centre[index * (256 * inner.strides[1 - variable]) + value])
 
     yield run_by_run("channel tables", query, body, baked=1 - variable)
+
+
+@kernel(FloatExpression, tuned_for=Feature.FPU)
+def expression(op: FloatExpression, query: Query) -> Iterator[Candidate]:
+    types = op.types(*query.inputs)
+
+    def compute(c: Function, inputs: list[Value]) -> Value:
+        values = list(inputs)
+        for term, result in zip(op.terms, types[len(inputs) :], strict=True):
+            value = element(term.op, c, [values[i] for i in term.operands], [types[i].dtype for i in term.operands])
+            may_fuse = result.dtype == FLOAT32 and not isinstance(term.op, Lookup)
+            name = f"term{len(values) - len(inputs)}"
+            values.append(c.let(name, rounded(value) if may_fuse else value, result.dtype))
+        return values[-1]
+
+    name, unrolls = "float expression", _UNROLLS if query.target.has(Feature.FPU) else (1,)
+    if op.reduction:
+        yield reduction(name, query, op.reduction, types[-1], accumulating(op.reduction, FLOAT32), compute)
+    else:
+        yield from element_by_element(name, query, compute, unrolls)

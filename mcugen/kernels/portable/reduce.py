@@ -8,6 +8,7 @@ from mcugen.codegen.expressions import Value
 from mcugen.codegen.function import Function
 from mcugen.ir import INT32, UINT32, DType, TensorType, row_major_strides
 from mcugen.kernels.candidate import Candidate
+from mcugen.kernels.drivers.elementwise import Compute
 from mcugen.kernels.loops import Nest, broadcast_strides
 from mcugen.kernels.portable.formulas import formula
 from mcugen.kernels.query import Query
@@ -31,13 +32,7 @@ def accumulating(op: Accumulate, dtype: DType) -> Accumulator:
 
 
 def reduction(
-    name: str,
-    query: Query,
-    op: Reduce,
-    terms: TensorType,
-    total: Accumulator,
-    term: Callable[[Function, list[Value]], Value],
-    unroll: int = 1,
+    name: str, query: Query, op: Reduce, terms: TensorType, total: Accumulator, term: Compute, unroll: int = 1
 ) -> Candidate:
     """`term` makes an element of `terms` from one of each input. The loop through neighbouring inputs is unrolled."""
     strides = [broadcast_strides(tensor) for tensor in (*query.inputs, query.output)]

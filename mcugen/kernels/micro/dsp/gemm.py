@@ -14,8 +14,9 @@ from mcugen.codegen.isa.dsp import Dsp
 from mcugen.fixedpoint import ints
 from mcugen.ir import INT8, INT32, INT64, UINT64, Array
 from mcugen.kernels.candidate import Candidate
-from mcugen.kernels.drivers.gemm import Call, Microkernel, Panel, Product, even_block, gemm, is_thin
+from mcugen.kernels.drivers.gemm import Call, Microkernel, Panel, Product, gemm, is_thin
 from mcugen.kernels.geometry import Geometry
+from mcugen.kernels.loops import even_block
 from mcugen.kernels.micro.dsp.multiply import ACCUMULATORS, PAIRED_GAIN, Form, Multiply, Reuse, multiply_routine
 from mcugen.kernels.micro.dsp.panel import Pack, Reading, pack_routine
 from mcugen.kernels.query import Query

@@ -10,8 +10,8 @@ from mcugen.codegen.instructions import Kind
 from mcugen.ir import INT8, UINT32
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.copying import fill_words
-from mcugen.kernels.drivers.gemm import even_block
 from mcugen.kernels.drivers.staging import Patches
+from mcugen.kernels.loops import even_block
 from mcugen.kernels.micro.dsp.multiply import ACCUMULATORS, Form, Multiply, multiply_routine
 from mcugen.kernels.micro.dsp.panel import Pack, Reading, pack_routine
 from mcugen.kernels.portable.matmul import product_loops

@@ -93,10 +93,9 @@ def planar(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
                 specs[min(choices, key=_Spec.row_cycles)] = plan
     for spec, plan in specs.items():
         if not spec.is_narrow or len(weight_words(spec.sliding)) >= _FEWEST_NARROW_WORDS:
-            plane = Plane(spec.sliding.pitch, 2)
-            rows = max((_PLANE_BYTES // plane.pitch - window.extent[0]) // window.stride[0] + 1, 2)
-            body = partial(_call, spec, _records(spec, taps, plan))
-            yield slab_by_slab("depthwise by planes", query, g, filters.input_zero_point, plane, rows, body)
+            rows = max((_PLANE_BYTES // spec.sliding.pitch - window.extent[0]) // window.stride[0] + 1, 2)
+            plane = Plane(spec.sliding.pitch, 2, filters.input_zero_point, rows)
+            yield slab_by_slab("depthwise by planes", query, g, plane, partial(_call, spec, _records(spec, taps, plan)))
 
 
 def _records(spec: _Spec, taps: Ints, plan: Requantization[Dsp]) -> Array:

@@ -14,9 +14,9 @@ from mcugen.codegen.isa.fpu import Fpu
 from mcugen.codegen.isa.helium_float import HeliumFloat
 from mcugen.ir import Array
 from mcugen.kernels.candidate import Candidate
-from mcugen.kernels.drivers.gemm import Call, Microkernel, Product, even_block, gemm
+from mcugen.kernels.drivers.gemm import Call, Microkernel, Product, gemm
 from mcugen.kernels.geometry import Geometry
-from mcugen.kernels.loops import Axis, Nest, largest_divisor
+from mcugen.kernels.loops import Axis, Nest, even_block, largest_divisor
 from mcugen.kernels.micro.fpu.tile import MOST_POINTERS, PRODUCTS, Tile, pack, tile_routine
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel

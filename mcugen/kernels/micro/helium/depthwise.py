@@ -18,9 +18,9 @@ from mcugen.codegen.isa.helium import VECTOR_BYTES, WORD_LANES, Helium
 from mcugen.codegen.routine import Routine
 from mcugen.fixedpoint import ints
 from mcugen.kernels.candidate import Candidate
-from mcugen.kernels.drivers.depthwise import Plane, Slab, slab_by_slab, slab_height
+from mcugen.kernels.drivers.depthwise import Plane, Slab, slab_by_slab
 from mcugen.kernels.geometry import Geometry
-from mcugen.kernels.loops import round_up
+from mcugen.kernels.loops import even_block, round_up
 from mcugen.kernels.micro.helium.dots import Dots, cover, dots_routine
 from mcugen.kernels.micro.helium.gemm import plan_for
 from mcugen.kernels.query import Query
@@ -65,16 +65,16 @@ def depthwise(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
                 c.call(dots_routine(spec), slab.plane, packed, results, tiles - spec.overlaps, lines)
 
     spans = (most // (WORD_LANES * width * entry) for most in _PLANE_BYTES)
-    for rows in dict.fromkeys(slab_height(g, max(n - window.extent[0], 0) // window.stride[0] + 1) for n in spans):
+    heights = (max(span - window.extent[0], 0) // window.stride[0] + 1 for span in spans)
+    for rows in dict.fromkeys(even_block(g.output.size.h, most) for most in heights):
         run = round_up(g.span(0, rows) * entry, 4)
         run += 4 * (run % VECTOR_BYTES == 0)  # or the lanes of a scatter would meet in one bank of memory
         down, across = (window.stride[0] * entry, output.h), (WORD_LANES * run, output.w)
         form = steps, (size, g.output.itemsize), min(entry, 4), plan.requantizer, (run, output.c)
         dots = Dots(query.target, *form, *((down, across) if rows > width else (across, down)), unroll=_UNROLL)
-        plane = Plane(entry, size, size=WORD_LANES * width * run + VECTOR_BYTES * size)
+        plane = Plane(entry, size, filters.input_zero_point, rows, WORD_LANES * width * run + VECTOR_BYTES * size)
         for spec in dots, *[replace(dots, overlaps=True)] * (len(steps) <= _UNROLL):
-            body = partial(write, spec, rows > width)
-            yield slab_by_slab("helium depthwise", query, g, filters.input_zero_point, plane, rows, body)
+            yield slab_by_slab("helium depthwise", query, g, plane, partial(write, spec, rows > width))
 
 
 @lru_cache(maxsize=256)

@@ -16,9 +16,9 @@ from mcugen.codegen.routine import Routine
 from mcugen.fixedpoint import Ints, ints
 from mcugen.ir import INT8, DType
 from mcugen.kernels.candidate import Candidate
-from mcugen.kernels.drivers.gemm import Call, Microkernel, Pack, Panel, Product, even_block, gemm, is_thin
+from mcugen.kernels.drivers.gemm import Call, Microkernel, Pack, Panel, Product, gemm, is_thin
 from mcugen.kernels.geometry import Geometry
-from mcugen.kernels.loops import round_up
+from mcugen.kernels.loops import even_block, round_up
 from mcugen.kernels.micro.helium.dots import Dots, cover, dots_routine
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel

@@ -13,9 +13,9 @@ from mcugen.codegen.function import Function
 from mcugen.ir import INT8, UINT32, Array, Shape, row_major_strides
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.copying import copy_run
-from mcugen.kernels.drivers.gemm import Call, Microkernel, Panel, Product, even_block, gemm, is_thin
+from mcugen.kernels.drivers.gemm import Call, Microkernel, Panel, Product, gemm, is_thin
 from mcugen.kernels.geometry import Geometry
-from mcugen.kernels.loops import Nest, round_up
+from mcugen.kernels.loops import Nest, even_block, round_up
 from mcugen.kernels.micro.scalar.narrow import narrow_microkernels, narrow_pixels
 from mcugen.kernels.micro.scalar.packing import SINGLE, TRIPLE, Chain
 from mcugen.kernels.micro.scalar.products import (

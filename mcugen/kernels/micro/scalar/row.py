@@ -67,7 +67,7 @@ class _Row:
         step, start = product.channel_step // call.output.dtype.itemsize, self._start(c, call.inputs, unroll)
         sums = c.pointer("sums", c.scratch("sums", 4 * self.channels), UINT32, writable=True)
         with c.loop("block", math.ceil(product.channels / self.channels)) as block:
-            weights, first = call.weights + block * self.loads * self._nest.count, block * self.channels
+            weights, first = call.weights + block * self.loads * math.prod(product.patches.size), block * self.channels
             totals = [[c.variable(f"sum{i}_{j}", start, UINT32) for j in range(chain.words)] for i in range(self.loads)]
             for steps in self._nest.batches(c, unroll, "k"):
                 source, k = steps[0]

@@ -1,6 +1,5 @@
 """Seeded random layers on the Helium kernels, against TFLite Micro."""
 
-import json
 import math
 import re
 import subprocess
@@ -8,10 +7,11 @@ import subprocess
 import pytest
 from support import vector_layers as layers
 from support.builder import Builder
-from support.check import check, kernels
+from support.check import check, kernels, random_runs
 from support.vector_layers import model_of
 
 import mcugen
+from mcugen.api.profile import profile
 from mcugen.kernels import propose
 
 TARGET = "cortex-m55"
@@ -82,10 +82,10 @@ def test_no_access_leaves_its_buffer(tmp_path):
 
 
 @pytest.mark.parametrize("optimize", ["speed", "size"])
-def test_the_estimate_of_cycles_is_close(optimize, cli):
-    model = model_of([layers.chain], 1)
-    report = json.loads(cli("profile", model, "--target", TARGET, "--optimize", optimize, "--json").out)
-    assert report["cycles_estimate"] == pytest.approx(report["cycles"], rel=0.1)
+def test_the_estimate_of_cycles_is_close(optimize):
+    build = mcugen.compile(model_of([layers.chain], 1), target=TARGET, optimize=optimize)
+    measured = profile(build, random_runs(build, 2)[0], (), 120, lambda stage: None)
+    assert build.manifest["cycles_estimate"] == pytest.approx(measured["cycles"], rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ demo: $(VENV)/.installed
 	$(BIN)/mcugen build examples/digits/digits.tflite --target cortex-m4
 
 test: tools lint
+	$(BIN)/python -m compileall -q mcugen  # many tests start mcugen anew, even where Python may not cache
 	$(BIN)/pytest -n 2
 
 lint: $(VENV)/.installed-dev

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,7 @@ from mcugen.kernels import propose
 from mcugen.lower import search
 
 os.environ["MCUGEN_CHECK"] = "0"  # most tests build for other reasons, and judge the C themselves
+gc.set_threshold(100_000)  # as the command line does
 
 
 @pytest.fixture

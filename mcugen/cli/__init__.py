@@ -1,9 +1,13 @@
 """The command line. Each module adds its commands to the group."""
 
+import gc
 import signal
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000  # a build keeps most of what it makes, so collecting often only costs time
 
 
 def main() -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     # Importing takes a while, and an import that is interrupted can raise anything. There is nothing to clean up yet,
     # so until it is over Ctrl-C simply ends the process.
     is_interruptible = signal.getsignal(signal.SIGINT) is signal.default_int_handler

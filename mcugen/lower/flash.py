@@ -9,7 +9,7 @@ from mcugen.ir import Array
 from mcugen.lower.program import Program, Space, Step
 
 STREAMED_CALL_CODE = 40  # beyond that of a plain call
-_FIXED_CODE = 60
+_FIXED_CODE = 76
 _SHARED_HELPERS = 300
 _HELPERS_PER_FUNCTION = 40
 _CALL_CODE = 4

@@ -112,5 +112,8 @@ def test_elementwise_operators(dtype, target, any_candidate):
         b.case("RELU", [x], b.result(x.shape, dtype))
         b.case("QUANTIZE", [x], b.result(x.shape, "int8", gain * x.scale * steps / 50))
     any_candidate(b, preferring="helium")
-    names = kernels(b.check(target=target, on=RUNNERS[target]))
-    assert sum("smmlar" in name or "helium" in name or name in ("add by a line", "lookup") for name in names) >= 46
+    layers = b.check(target=target, on=RUNNERS[target])._program.layers
+    assert sum(layer.candidate.untuned is None for layer in layers) >= 46
+    assert (
+        target != "cortex-m55" or sum(layer.candidate.kernel.startswith(("helium", "lookup")) for layer in layers) >= 46
+    )

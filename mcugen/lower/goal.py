@@ -29,7 +29,7 @@ class Tradeoff:
 _TRADEOFFS = {
     "balanced": Tradeoff(flash=0.2, ram=0.25),
     "speed": Tradeoff(flash=0.002, ram=0.002),
-    "size": Tradeoff(flash=1000, ram=0.15),
+    "size": Tradeoff(flash=4, ram=0.15),
     "ram": Tradeoff(flash=0.2, ram=3),
 }
 OPTIMIZE_MODES = tuple(_TRADEOFFS)

@@ -26,6 +26,7 @@ LAYOUTS = (
 # The type inside a model, and that of its ports.
 _TYPES = [("int8", "int8")] * 5 + [("int8", "float32"), ("int8", "uint8")] * 2
 _TYPES += [("uint8", "uint8")] * 2 + [("int16", "int16"), ("int16", "float32")]
+_MOST_EMULATED_CYCLES = 10**9  # a tall graph in soft float would take QEMU minutes
 _RUNS = 4
 _LIBM = (BuiltinOperator.ELU, BuiltinOperator.TANH, BuiltinOperator.LOGISTIC, BuiltinOperator.SOFTMAX)
 
@@ -106,7 +107,9 @@ class Trial:
         if sliding := ours.sliding:
             model_runs = whole_windows(model_runs, sliding.length, sliding.axis, theirs.inputs[0].zero)
         expected = oracle(build._model, model_runs)  # with only what a cut keeps
-        runner = (build.on_qemu if place == "qemu" and build._program.target.board else build.on_host)(cflags=STRICT)
+        is_quick = build.manifest["cycles_estimate"] * len(runs) < _MOST_EMULATED_CYCLES
+        is_emulated = place == "qemu" and build._program.target.board and is_quick
+        runner = (build.on_qemu if is_emulated else build.on_host)(cflags=STRICT)
         results = [_as_model(each, ours.outputs, theirs.outputs) for each in runner.run_many(runs)]
         assert_same(results, expected, self, self._tolerance(expected))
         verdict = check_build(build)

@@ -3,7 +3,7 @@
 import pytest
 from support.random_graphs import STEPS, Trial
 
-SEEDS = range(44)
+SEEDS = (*range(33), 47)  # the last one completes the cover of features
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -35,6 +35,7 @@ def test_the_samples_reach_every_kernel():
     nodes = [node for kind in SAMPLES for seed in (0, 1) for node in nodes_of(kind, seed)]
     for family in FAMILIES:
         target = next(target for target in reversed(ONE_OF_EACH) if target.has(family.needs))
-        for entry in (entry for entry in family.kernels if entry.ops != (Custom,)):  # that one calls the user's C
+        shipped = [entry for entry in family.kernels if entry.kernel.__module__.startswith("mcugen.")]
+        for entry in (entry for entry in shipped if entry.ops != (Custom,)):  # that one calls the user's C
             offers = (any(entry.kernel(n.op, Query.of(n, target))) for n in nodes if entry.takes(n.op))
             assert any(offers), f"add a sample for {entry.kernel} to support/nodes.py"

@@ -14,10 +14,7 @@ from mcugen.codegen.spelling import c_float
 
 _LOAD = Opcode("vldr {0}, {1}", "{0} = mg_load_float({1});", "wl", Unit.LOAD, latency=2, width=4)
 _STORE = Opcode("vstr {0}, {1}", "mg_store_float({1}, {0});", "rs", Unit.STORE, width=4)
-_COPY = Opcode("vmov.f32 {0}, {1}", "{0} = {1};", "wr", Unit.MULTIPLY)
-_SET = Opcode("movw {4}, {2}; movt {4}, {3}; vmov {0}, {4}", "{0} = {1};", "wrrrt", size=12, cycles=3)
 _MULTIPLY = Opcode("vmul.f32 {0}, {1}, {2}", "{0} = mg_rounded({1} * {2});", "wrr", Unit.MULTIPLY, latency=2)
-_ADD = Opcode("vadd.f32 {0}, {0}, {1}", "{0} += {1};", "xr", Unit.MULTIPLY, latency=2)
 _AT_LEAST, _AT_MOST = (
     Opcode(
         f"vcmp.f32 {{0}}, {{1}}; vmrs APSR_nzcv, fpscr; it {when}; vmov{when}.f32 {{0}}, {{1}}",
@@ -41,12 +38,6 @@ def _load_several(count: int) -> Opcode:
     return Opcode(assembly, meaning, "lr" + "w" * count, Unit.MULTIPLE, width=size, steps=range(size, size + 1))
 
 
-def number_operands(number: float) -> tuple[Derived, int, int]:
-    """Its spelling in C, and the low and high halves of its bits."""
-    high, low = divmod(int(np.float32(number).view(np.uint32)), 1 << 16)
-    return Derived("", c_float(number)), low, high
-
-
 class Fpu(Thumb2):
     """A float register holds LANES neighbouring channels. A subclass has the same methods for vectors."""
 
@@ -54,6 +45,10 @@ class Fpu(Thumb2):
     KIND: ClassVar = Kind.FLOAT
     LANES: ClassVar = 1
     REACH: ClassVar = 1020  # the largest offset of any access
+    SET: ClassVar = Opcode("movw {4}, {2}; movt {4}, {3}; vmov {0}, {4}", "{0} = {1};", "wrrrt", size=12, cycles=3)
+    COPY: ClassVar = Opcode("vmov.f32 {0}, {1}", "{0} = {1};", "wr", Unit.MULTIPLY)
+    ADD: ClassVar = Opcode("vadd.f32 {0}, {0}, {1}", "{0} += {1};", "xr", Unit.MULTIPLY, latency=2)
+    BOUNDS: ClassVar = _AT_LEAST, _AT_MOST
 
     def floats(self, name: str, count: int) -> list[Register]:
         return [self.register(f"{name}{index}", self.KIND, self.INSTRUCTION_SET.vectors) for index in range(count)]
@@ -67,10 +62,11 @@ class Fpu(Thumb2):
         return self.floats(name, min(most, self.spare_floats))
 
     def fill(self, values: Sequence[Register], number: float) -> None:
+        high, low = divmod(int(np.float32(number).view(np.uint32)), 1 << 16)
         with self.scope():
-            self.emit(_SET, values[0], *number_operands(number), self.register("bits"))
+            self.emit(self.SET, values[0], Derived("", c_float(number)), low, high, self.register("bits"))
         for value in values[1:]:
-            self.emit(_COPY, value, values[0])
+            self.emit(self.COPY, value, values[0])
 
     def load(self, value: Register, address: Address) -> None:
         self.emit(_LOAD, value, address)
@@ -87,17 +83,15 @@ class Fpu(Thumb2):
         self.emit(_MULTIPLY, result, weight, value)
 
     def accumulate(self, total: Register, term: Register) -> None:
-        self.emit(_ADD, total, term)
+        self.emit(self.ADD, total, term)
 
     def bound(self, values: Sequence[Register], low: float, high: float) -> None:
         """Clamps. NaN stays NaN."""
-        for is_low, name, number in (True, "low", low), (False, "high", high):
-            if number != (-math.inf if is_low else math.inf):
+        at_least, at_most = self.BOUNDS
+        for opcode, name, number, unbounded in (at_least, "low", low, -math.inf), (at_most, "high", high, math.inf):
+            if number != unbounded:
                 with self.scope():
                     limit = self.register(name, self.KIND, self.INSTRUCTION_SET.vectors)
                     self.fill([limit], number)
                     for value in values:
-                        self._bound(value, limit, is_low)
-
-    def _bound(self, value: Register, limit: Register, is_low: bool) -> None:
-        self.emit(_AT_LEAST if is_low else _AT_MOST, value, limit)
+                        self.emit(opcode, value, limit)

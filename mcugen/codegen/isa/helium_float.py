@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from mcugen.codegen.instructions import Address, Derived, Kind, Opcode, Register, Unit
 from mcugen.codegen.isa import thumb as t
-from mcugen.codegen.isa.fpu import Fpu, number_operands
+from mcugen.codegen.isa.fpu import Fpu
 
 _STEPS = range(-508, 509, 4)
 _MOST_FACTORS = 2
@@ -27,13 +27,8 @@ _STORE_LANE = Opcode(
     cycles=2,
     width=4,
 )
-_SET = Opcode(
-    "movw {4}, {2}; movt {4}, {3}; vdup.32 {0}, {4}", "{0} = mg_floats_of({1});", "wrrrt", size=12, cycles=3, beats=2
-)
-_COPY = Opcode("vmov {0}, {1}", "{0} = {1};", "wr", Unit.VECTOR_MOVE, beats=2)
 _MULTIPLY = _arithmetic("vmul.f32 {0}, {1}, {2}", "{0} = mg_multiply_floats({1}, {2});", "wrr")
 _SCALE = _arithmetic("vmul.f32 {0}, {1}, {2}", "{0} = mg_multiply_floats({1}, mg_floats_of({2}));", "wrr")
-_ADD = _arithmetic("vadd.f32 {0}, {0}, {1}", "{0} = mg_add_floats({0}, {1});", "xr")
 # VMAXNM and VMINNM would turn NaN into the bound.
 _AT_LEAST, _AT_MOST = (
     Opcode(
@@ -55,16 +50,21 @@ class HeliumFloat(Fpu):
     KIND: ClassVar = Kind.FLOAT_VECTOR
     LANES: ClassVar = 4
     REACH: ClassVar = 508
+    SET: ClassVar = Opcode(
+        "movw {4}, {2}; movt {4}, {3}; vdup.32 {0}, {4}",
+        "{0} = mg_floats_of({1});",
+        "wrrrt",
+        size=12,
+        cycles=3,
+        beats=2,
+    )
+    COPY: ClassVar = Opcode("vmov {0}, {1}", "{0} = {1};", "wr", Unit.VECTOR_MOVE, beats=2)
+    ADD: ClassVar = _arithmetic("vadd.f32 {0}, {0}, {1}", "{0} = mg_add_floats({0}, {1});", "xr")
+    BOUNDS: ClassVar = _AT_LEAST, _AT_MOST
 
     def factors(self, name: str, most: int) -> list[Register]:
         """They lie in core registers."""
         return [self.register(f"{name}{index}", Kind.FLOAT) for index in range(min(most, _MOST_FACTORS))]
-
-    def fill(self, values: Sequence[Register], number: float) -> None:
-        with self.scope():
-            self.emit(_SET, values[0], *number_operands(number), self.register("bits"))
-        for value in values[1:]:
-            self.emit(_COPY, value, values[0])
 
     def load(self, value: Register, address: Address) -> None:
         self.emit(_LOAD if value.kind is self.KIND else _LOAD_FACTOR, value, address)
@@ -82,9 +82,3 @@ class HeliumFloat(Fpu):
 
     def product(self, result: Register, weight: Register, value: Register) -> None:
         self.emit(_MULTIPLY if value.kind is self.KIND else _SCALE, result, weight, value)
-
-    def accumulate(self, total: Register, term: Register) -> None:
-        self.emit(_ADD, total, term)
-
-    def _bound(self, value: Register, limit: Register, is_low: bool) -> None:
-        self.emit(_AT_LEAST if is_low else _AT_MOST, value, limit)

@@ -10,7 +10,7 @@ from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.drivers.elementwise import element_by_element, nest_of, run_by_run
 from mcugen.kernels.portable.arithmetic import element
 from mcugen.kernels.portable.formulas import rounded
-from mcugen.kernels.portable.reduce import accumulating, reduction
+from mcugen.kernels.portable.reduce import reduction
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize.linear_sum import find_linear_sum
@@ -93,6 +93,6 @@ def expression(op: FloatExpression, query: Query) -> Iterator[Candidate]:
 
     name, unrolls = "float expression", _UNROLLS if query.target.has(Feature.FPU) else (1,)
     if op.reduction:
-        yield reduction(name, query, op.reduction, types[-1], accumulating(op.reduction, FLOAT32), compute)
+        yield reduction(name, query, op.reduction, types[-1], compute)
     else:
         yield from element_by_element(name, query, compute, unrolls)

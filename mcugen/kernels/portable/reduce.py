@@ -1,12 +1,11 @@
 """Reductions over any axes."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from mcugen.codegen import expressions as e
 from mcugen.codegen.expressions import Value
 from mcugen.codegen.function import Function
-from mcugen.ir import INT32, UINT32, DType, TensorType, row_major_strides
+from mcugen.ir import INT32, UINT32, TensorType, row_major_strides
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.drivers.elementwise import Compute
 from mcugen.kernels.loops import Nest, broadcast_strides
@@ -15,41 +14,33 @@ from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize.plain import requantize
 from mcugen.memory import Overlap
-from mcugen.ops.reduce import Accumulate, ArgExtreme, Reduce, RunningSum, Sum
-from mcugen.ops.rescale import Rescale
-
-
-class Accumulator(NamedTuple):
-    dtype: DType
-    start: Value
-    step: Callable[[Value, Value], Value]  # takes a term and the total
-    rescale: Rescale | None = None  # of the total
-
-
-def accumulating(op: Accumulate, dtype: DType) -> Accumulator:
-    start = e.literal(op.neutral(dtype), dtype)
-    return Accumulator(dtype, start, lambda *pair: formula(op.function, dtype, *pair))
+from mcugen.ops.reduce import Accumulate, ArgExtreme, RunningSum, Sum
 
 
 def reduction(
-    name: str, query: Query, op: Reduce, terms: TensorType, total: Accumulator, term: Compute, unroll: int = 1
+    name: str, query: Query, op: Sum | Accumulate, terms: TensorType, term: Compute, unroll: int = 1
 ) -> Candidate:
     """`term` makes an element of `terms` from one of each input. The loop through neighbouring inputs is unrolled."""
     strides = [broadcast_strides(tensor) for tensor in (*query.inputs, query.output)]
     outer = Nest.over(query.output.shape, strides)
     inner = Nest.over(tuple(size if axis in op.axes else 1 for axis, size in enumerate(terms.shape)), strides)
     along_terms = inner.inner.strides[0] == 1
+    dtype = UINT32 if isinstance(op, Sum) else terms.dtype
+    start = -op.input_zero_point * op.terms(terms) if isinstance(op, Sum) else op.neutral(dtype)
+
+    def combine(total: Value, value: Value) -> Value:
+        return total + e.cast(UINT32, value) if isinstance(op, Sum) else formula(op.function, dtype, value, total)
 
     def write(c: Function) -> None:
         for lanes in outer.batches(c, 1 if along_terms else unroll):
-            totals = [c.variable("total", total.start, total.dtype) for _ in lanes]
+            totals = [c.variable("total", e.literal(start, dtype), dtype) for _ in lanes]
             for steps in inner.batches(c, 2 * unroll if along_terms and unroll > 1 else 1, "k"):
-                for variable, lane in zip(totals, lanes, strict=True):
+                for total, lane in zip(totals, lanes, strict=True):
                     for step in steps:
                         values = [c.let("a", x[i + k], x.dtype) for x, i, k in zip(c.inputs, lane, step, strict=False)]
-                        c.assign(variable, total.step(term(c, values), variable))
-            for variable, lane in zip(totals, lanes, strict=True):
-                result = requantize(c, total.rescale, e.cast(INT32, variable)) if total.rescale else variable
+                        c.assign(total, combine(total, term(c, values)))
+            for total, lane in zip(totals, lanes, strict=True):
+                result = requantize(c, op.rescale, e.cast(INT32, total)) if isinstance(op, Sum) else total
                 c.assign(c.output[lane[-1]], result)
 
     return Candidate(name, query, write)
@@ -57,14 +48,9 @@ def reduction(
 
 @kernel(Sum, Accumulate)
 def reduce(op: Sum | Accumulate, query: Query) -> Iterator[Candidate]:
-    source = query.inputs[0]
-    if isinstance(op, Sum):
-        name, start = "sum", e.literal(-op.input_zero_point * op.terms(source), UINT32)
-        total = Accumulator(UINT32, start, lambda term, total: total + e.cast(UINT32, term), op.rescale)
-    else:
-        name, total = op.function, accumulating(op, source.dtype)
+    name = "sum" if isinstance(op, Sum) else op.function
     for unroll in (1, 4):
-        yield reduction(name, query, op, source, total, lambda c, values: values[0], unroll)
+        yield reduction(name, query, op, query.inputs[0], lambda c, values: values[0], unroll)
 
 
 @kernel(ArgExtreme)

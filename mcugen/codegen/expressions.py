@@ -65,11 +65,9 @@ class Expr:
 
     __rmul__ = __mul__
 
-    def __floordiv__(self, other: Value) -> Value:
+    def __floordiv__(self, other: int) -> Value:
         if other == 1:
             return self
-        if isinstance(other, Expr):
-            return code("{} / {}", self, other, operations=1, cycles=8)
         if divides(other, self):
             return _linear(*((term, factor // other) for term, factor in _terms(self)), (self.constant // other, 1))
         quotient = _binary(self, "/", other, _PRODUCT, 3)

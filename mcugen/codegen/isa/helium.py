@@ -19,12 +19,11 @@ _ALU, _MULTIPLY = Unit.VECTOR_ALU, Unit.VECTOR_MULTIPLY
 # Each has a helper of the same name for its meaning: the kind of its lanes, its roles, its unit and its latency.
 _LANEWISE = {
     **dict.fromkeys(("vadd", "vsub"), ("i", "wrr", _ALU, 1)),
-    **dict.fromkeys(("vmax", "vmin", "vshl"), ("s", "wrr", _ALU, 1)),
+    **dict.fromkeys(("vmax", "vmin", "vshl", "vshr"), ("s", "wrr", _ALU, 1)),
     **dict.fromkeys(("vqadd", "vqshl", "vrshr"), ("s", "wrr", _ALU, 2)),
     **dict.fromkeys(("vmulh", "vqrdmulh"), ("s", "wrr", _MULTIPLY, 2)),
     **dict.fromkeys(("vmla", "vmlas", "vqdmlah", "vqrdmlash"), ("s", "xrr", _MULTIPLY, 2)),
     "vmul": ("i", "wrr", _MULTIPLY, 2),
-    "vshr": ("s", "wrr", _ALU, 1),
     "vshr_unsigned": ("u", "wrr", _ALU, 1),
     "vsli": ("", "xrr", _ALU, 1),
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from mcugen.codegen.expressions import Pointer, Value
@@ -60,16 +61,13 @@ def element_by_element(name: str, query: Query, compute: Compute, unrolls: Seque
     """For plain C."""
     inner = nest_of(query).inner
 
-    def candidate(unroll: int) -> Candidate:
-        def body(c: Function, operands: list[Pointer], length: Value) -> None:
-            sources = list(zip("abdefghjklmnopqrstuvw", operands[:-1], inner.strides, strict=False))
-            fixed = {name: c.let(name, x[0], x.dtype) for name, x, stride in sources if not stride}
-            for indices in c.batches("i", length, unroll):
-                # All loads come before the stores, which a compiler could not move them past.
-                loaded = [[fixed.get(name) or c.let(name, x[i], x.dtype) for name, x, _ in sources] for i in indices]
-                for index, values in zip(indices, loaded, strict=True):
-                    c.assign(operands[-1][index], compute(c, values))
+    def body(unroll: int, c: Function, operands: list[Pointer], length: Value) -> None:
+        sources = list(zip("abdefghjklmnopqrstuvw", operands[:-1], inner.strides, strict=False))
+        fixed = {name: c.let(name, x[0], x.dtype) for name, x, stride in sources if not stride}
+        for indices in c.batches("i", length, unroll):
+            # All loads come before the stores, which a compiler could not move them past.
+            loaded = [[fixed.get(name) or c.let(name, x[i], x.dtype) for name, x, _ in sources] for i in indices]
+            for index, values in zip(indices, loaded, strict=True):
+                c.assign(operands[-1][index], compute(c, values))
 
-        return run_by_run(name, query, body)
-
-    return (candidate(unroll) for unroll in unrolls if unroll == 1 or 2 * unroll <= inner.length)
+    return (run_by_run(name, query, partial(body, n)) for n in unrolls if n == 1 or 2 * n <= inner.length)

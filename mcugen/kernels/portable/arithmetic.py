@@ -41,8 +41,7 @@ def _flip_sign(op: FlipSign, c: Function, values: list[Value], types: list[DType
     return e.cast(op.result_dtype(*types), values[0] + (128 if types[0] == INT8 else -128))
 
 
-@element.register(Add)
-@element.register(SquaredDifference)
+@element.register
 def _add(op: Add | SquaredDifference, c: Function, values: list[Value], types: list[DType]) -> Value:
     a, b = (
         addend.sign * multiply(c, value - addend.zero_point, addend.multiplier, addend.shift, op.headroom)

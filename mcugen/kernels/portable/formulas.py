@@ -7,17 +7,13 @@ from mcugen.codegen.expressions import Expr, Value
 from mcugen.codegen.function import Function
 from mcugen.codegen.spelling import c_type
 from mcugen.ir import FLOAT32, DType
+from mcugen.ops.arithmetic import ScaledComparison
 from mcugen.ops.formula import INEXACT_FUNCTIONS
 
 _LIBRARY_OPERATIONS = 20  # of floating point, in a function that approximates
 
 _ANY_TYPE = {
-    "equal": "{0} == {1}",
-    "not_equal": "{0} != {1}",
-    "less": "{0} < {1}",
-    "less_equal": "{0} <= {1}",
-    "greater": "{0} > {1}",
-    "greater_equal": "{0} >= {1}",
+    **{name: f"{{0}} {symbol} {{1}}" for name, symbol in ScaledComparison.SYMBOLS.items()},
     "maximum": "{0} > {1} ? {0} : {1}",
     "minimum": "{0} < {1} ? {0} : {1}",
     "logical_not": "!{0}",
@@ -26,19 +22,12 @@ _ANY_TYPE = {
     "select": "{0} ? {1} : {2}",
 }
 _FLOATS = {
+    **{name: f"MG_LIBM({name}f)({{0}})" for name in ("floor", "ceil", "sqrt", "exp", "log", "sin", "cos", "tanh")},
     "abs": "{0} < 0 ? -{0} : {0} + 0.0f",
     "neg": "-({0})",
     "sign": "{0} > 0 ? 1.0f : {0} < 0 ? -1.0f : {0}",
-    "floor": "MG_LIBM(floorf)({0})",
-    "ceil": "MG_LIBM(ceilf)({0})",
     "round": "MG_LIBM(rintf)({0})",
-    "sqrt": "MG_LIBM(sqrtf)({0})",
     "rsqrt": "1.0f / MG_LIBM(sqrtf)({0})",
-    "exp": "MG_LIBM(expf)({0})",
-    "log": "MG_LIBM(logf)({0})",
-    "sin": "MG_LIBM(sinf)({0})",
-    "cos": "MG_LIBM(cosf)({0})",
-    "tanh": "MG_LIBM(tanhf)({0})",
     "logistic": "1.0f / (1.0f + MG_LIBM(expf)(-{0}))",
     "elu": "{0} < 0 ? MG_LIBM(expm1f)({0}) : {0}",
     "gelu": "0.5f * {0} * MG_LIBM(erfcf)({0} * -0.70710677f)",

@@ -1,5 +1,6 @@
 """The inner loops of convolution and dense layers: tiles of a few pixels against all channels, in six accumulators."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import lru_cache
@@ -174,15 +175,16 @@ class _Writer:
             self._tile(self.weights, width, unroll, end, self.output)
             b.advance(self.panel, -spec.tile_bytes)
             return
-        weights = self._copy(self.buffer, size) if self.buffer else self.weights
-        end = b.slot("quads_end", weights.kind) if spec.quads > unroll else None
+        to = b.holding("to", self.buffer) if self.buffer else None
         with b.scope():
             output, tile_output = b.holding("output", self.output), b.slot("tile_output", Kind.BUFFER)
-            if end and not self.buffer:
-                b.save_offset("quads_end", weights, width * (4 + spec.weight_bytes))
+            if spec.quads > unroll and not to:
+                b.save_offset("quads_end", self.weights, width * (4 + spec.weight_bytes))
             b.move(tile_output, output)
             b.add(output, output, width * spec.channel_step)
             b.move(self.output, output)
+        weights = self._copy(to, size) if to else self.weights
+        end = b.slot("quads_end", weights.kind) if spec.quads > unroll else None
         with b.until(self.panel, b.slot("panel_end", Kind.INPUT), self.tiles, rereads=True):
             self._tile(weights, width, unroll, end, tile_output)
         b.move(self.panel, b.slot("panel_start", Kind.INPUT))
@@ -192,11 +194,10 @@ class _Writer:
         else:
             b.advance(weights, size)
 
-    def _copy(self, buffer: Register, size: int) -> Register:
+    def _copy(self, to: Register, size: int) -> Register:
         """Gives the register that points at the copy, in place of the weights."""
         b = self.b
         with b.scope():
-            to = b.holding("to", buffer)
             words = b.registers("word", b.spare() - (size > 4 * _COPY_UNROLL * b.spare()))
             whole, rest = divmod(size // 4, len(words))
 
@@ -212,7 +213,9 @@ class _Writer:
                 move(len(words))
             move(rest)
         b.spill(self.weights)
-        return b.holding("copy", buffer)
+        b.add(copy := b.register("copy", Kind.BUFFER), to, -size)
+        b.free(to)
+        return copy
 
     def _tile(self, weights: Register, width: int, unroll: int, end: Register | None, output: Register) -> None:
         """The loop over quads ends where the panel gets to `end`, or the weights if they serve several tiles."""
@@ -225,14 +228,16 @@ class _Writer:
                 straight = trips  # a first quad outside the loop spares the copies of the starting sums
             if spec.in_place and spec.form is Form.PAIRED:
                 b.move(held[-1], PAIRED_OFFSETS)
-            b.load_words([row[-1] for row in sums], weights)
-            if straight:
-                self._quad(weights, sums, held, first=True)
-                with b.copies(straight - 1):
-                    self._quad(weights, sums, held)
-            for row in sums if not straight else ():
-                for total in row[:-1]:
-                    b.move(total, row[-1])
+            starts, peeled = [row[-1] for row in sums], int(straight > 0 and spec.pixels > 1)
+            if peeled:
+                self._quad(weights, sums, held, starts)
+            else:
+                b.load_words(starts, weights)
+                for row in sums:
+                    for total in row[:-1]:
+                        b.move(total, row[-1])
+            with b.copies(straight - peeled):
+                self._quad(weights, sums, held)
             if end:
                 with b.until(weights if self.tiles else self.panel, end, trips):
                     with b.copies((spec.quads - straight) // trips):
@@ -242,8 +247,10 @@ class _Writer:
                 b.free(*held)
             self._finish(weights, sums, output)
 
-    def _quad(self, weights: Register, sums: list[list[Register]], held: list[Register], first: bool = False) -> None:
-        """The first one takes each channel's starting sum from its last pixel's accumulator."""
+    def _quad(
+        self, weights: Register, sums: list[list[Register]], held: list[Register], starts: Sequence[Register] = ()
+    ) -> None:
+        """The first one loads each channel's starting sum with its weights, into its last pixel's accumulator."""
         b, form, pixels = self.b, self.spec.form, self.spec.pixels
         if pixels == 1 and form is not Form.WIDE:
             self._quad_of_one_pixel(weights, [row[0] for row in sums], held)
@@ -253,17 +260,19 @@ class _Writer:
             for start in range(0, len(sums), len(room)):
                 rows = sums[start : start + len(room)]
                 words, is_kept = room[: len(rows)], form is Form.PAIRED and half
+                loaded = words if half else [*starts, *words]
                 if form is Form.PLAIN and not half:
-                    b.access_all(thumb.LOAD_WORD, [(word, 4 * at) for at, word in enumerate(words)], weights, 0)
+                    places = [(word, 4 * at) for at, word in enumerate(loaded)]
+                    b.access_all(thumb.LOAD_WORD, places, weights, 4 * len(starts))
                 elif not is_kept:
-                    b.load_words(words, weights, in_run=self.chains and not start)
+                    b.load_words(loaded, weights, in_run=self.chains and not start)
                 if not start:
                     b.load_words(inputs, self.panel, in_run=self.chains and not is_kept)
                 for row, word in zip(rows, words, strict=True):
                     if form is Form.PLAIN or is_kept:
                         b.widen(word, word, odd=form is Form.PLAIN and bool(half))
                     for total, value in zip(row, inputs, strict=True):
-                        b.dot(total, word, value, row[-1] if first and not half else total)
+                        b.dot(total, word, value, row[-1] if starts and not half else total)
 
     def _quad_of_one_pixel(self, weights: Register, sums: list[Register], held: list[Register]) -> None:
         b, is_paired, in_place = self.b, self.spec.form is Form.PAIRED, self.spec.in_place
@@ -285,7 +294,9 @@ class _Writer:
 
     def _finish(self, weights: Register, sums: list[list[Register]], saved: Register) -> None:
         b, spec, requantizer = self.b, self.spec, self.spec.requantizer
-        output, count = b.holding("output", saved), len(spec.operands)
+        # The output's address joins a run of loads from RAM: the operands', or else that of the loop's end.
+        early = b.holding("output", saved) if self.chains or self.shared or not self.tiles else None
+        count, rewind = len(spec.operands), len(sums) * spec.channel_bytes * bool(self.tiles)
         if requantizer:
             # As many channels as fit the registers share one run of loads.
             together = 1 if self.shared else min((b.spare() - requantizer.temporaries) // count, len(sums))
@@ -294,11 +305,15 @@ class _Writer:
                 b.move(word, slot)
             for channel, row in enumerate(sums):
                 if not self.shared and channel % together == 0:
-                    b.load_words(words[: count * (len(sums) - channel)], weights, in_run=self.chains and not channel)
+                    takes_rewind = 0 < rewind < 256 and channel + together >= len(sums)
+                    in_run = takes_rewind or (self.chains and not channel)
+                    b.load_words(words[: count * (len(sums) - channel)], weights, in_run=in_run)
                 operands = dict(zip(spec.operands, words[channel % together * count :], strict=False))
                 for total in row:
                     requantizer.emit(b, total, operands.__getitem__)
-        b.advance(weights, -len(sums) * spec.channel_bytes if self.tiles else 0)
+            b.free(*words)
+        b.advance(weights, -rewind)
+        output = early or b.holding("output", saved)
         step = spec.pixels * spec.pixel_step if self.tiles else len(sums) * spec.channel_step
         places = [
             (total, channel * spec.channel_step + pixel * spec.pixel_step)

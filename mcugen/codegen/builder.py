@@ -24,6 +24,10 @@ from mcugen.targets import Target
 _MOST_OPERANDS = 30  # of an asm statement, where each argument counts twice and each slot once
 
 
+class OutOfRegistersError(Exception):
+    """A kernel that raises it declines the layer."""
+
+
 class Builder:
     """Registers are fixed here, so no compiler flag can make a routine run out of them."""
 
@@ -58,7 +62,8 @@ class Builder:
         if among is None:
             among = self.INSTRUCTION_SET.vectors if kind is Kind.VECTOR else self.INSTRUCTION_SET.registers
         home = next((home for home in among if home not in self._live), None)
-        assert home is not None, f"no register is left for {name}"
+        if home is None:
+            raise OutOfRegistersError(f"no register is left for {name}")
         if any(variable.name == name and variable.home != home for variable in self._variables):
             name = f"{name}_{home}"  # or the scheduler could overlap two values that the twin holds in one variable
         self._live[home] = variable = Register(name, kind, home, self._homes.index(home))

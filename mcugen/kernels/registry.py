@@ -2,11 +2,13 @@
 
 import importlib
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from mcugen.codegen.builder import OutOfRegistersError
 from mcugen.ir import FLOAT32, INT8, Op
 from mcugen.kernels.candidate import Candidate
 from mcugen.kernels.query import Query
@@ -28,6 +30,13 @@ class Entry(NamedTuple):
 
     def takes(self, op: Op) -> bool:
         return isinstance(op, self.ops) and (not isinstance(op, Linear) or isinstance(op.filters, self.filters))
+
+    def offers(self, query: Query) -> Iterator[Candidate]:
+        """Rare scales and strides can take more registers than the core has. Other kernels then have the layer."""
+        with suppress(OutOfRegistersError):
+            for candidate in self.kernel(query.op, query):
+                candidate.function()
+                yield candidate
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,7 @@ def propose(query: Query) -> list[Candidate]:
         if not query.target.has(family.needs) or least > fastest:
             continue
         for entry in (entry for entry in family.kernels if entry.takes(query.op)):
-            offered = list(entry.kernel(query.op, query))
+            offered = list(entry.offers(query))
             if entry.tuned_for is not None and query.target.has(entry.tuned_for):
                 has_kernel, is_tuned = has_kernel or bool(family.needs), is_tuned or bool(offered)
             candidates += offered

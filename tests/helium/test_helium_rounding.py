@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.builder import NONE, RELU, RELU6, Builder
+from support.builder import NONE, RELU, RELU6, RELU_N1_TO_1, Builder
 from support.check import check, kernels
 
 from mcugen.fixedpoint import INT32_MAX
@@ -66,6 +66,14 @@ def test_sums_and_products_of_every_pair(linear, monkeypatch):
     build = check(b.finish(*outputs), TARGET, on=("qemu",), runs=[pairs * 6])
     sums = [layer.candidate for layer in build._program.layers if layer.candidate.kernel == "helium add"]
     assert [candidate.cycles < 3 * 256 * 256 for candidate in sums] == [linear] * 12
+
+
+def test_a_sum_whose_rounding_takes_most_of_the_vectors():
+    """Its bounds, its divisor and its signs leave no room for a second pair of operands."""
+    b = Builder()
+    x = b.input((1, 11, 7, 8), "int16", 0.00020427132)
+    model = b.finish(b.binary("ADD", x, x, RELU_N1_TO_1, scale=3.051851e-05))
+    assert kernels(check(model, TARGET, on=("host", "qemu"))) == ["helium add"]
 
 
 def test_averages_of_every_sum():

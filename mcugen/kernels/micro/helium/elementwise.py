@@ -33,7 +33,7 @@ Table: TypeAlias = Callable[[Function], Pointer]
 
 
 def lane_by_lane(query: Query, compute: Compute, table: Table | None = None, lane: int = 4) -> Candidate:
-    """Two sets of vectors hide each other's waits, where the elements are one run that they divide evenly."""
+    """Two sets of vectors hide each other's waits, where they fit and the elements are one run of pairs."""
     nest, lanes = nest_of(query), VECTOR_BYTES // lane
     inner, rows = nest.inner, nest.loops[-2] if len(nest.loops) > 1 else None
     sizes = [tensor.dtype.itemsize for tensor in (*query.inputs, query.output)]
@@ -61,6 +61,7 @@ def lane_by_lane(query: Query, compute: Compute, table: Table | None = None, lan
 
     def body(c: Function, operands: list[Pointer], length: Value) -> None:
         in_pairs = not rows and all(inner.strides) and e.divides(2 * lanes, length)
+        in_pairs = in_pairs and len(set(Helium.INSTRUCTION_SET.vectors) - set(routine(1).homes)) >= 2
         count = length // (2 * lanes) if in_pairs else length
         c.call(routine(1 + in_pairs), *operands, count, *([table(c)] if table else []))
 

@@ -13,7 +13,7 @@ from mcugen.ir.control import is_open_ended
 from mcugen.ops.convert import Dequantize
 from mcugen.ops.custom import Custom
 from mcugen.verify import HostRunner, QemuRunner
-from mcugen.verify.difference import difference
+from mcugen.verify.difference import FLOAT_ERROR, difference
 from mcugen.verify.locate import first_wrong_operator, first_wrong_step
 from mcugen.verify.ports import fold, reorder
 from mcugen.verify.reference import Reference, Runs
@@ -23,7 +23,6 @@ from mcugen.verify.windows import ModelInputs
 ShowStage: TypeAlias = Callable[[str], None]
 
 PLACES = {"host": "on the host", "qemu": "in QEMU"}
-_FLOAT_ERROR = 1e-5
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,7 @@ def _compare(reference: Reference, actual: Array, expected: Array, step: float =
     if not reference.has_float_arithmetic:
         return difference(actual, expected)
     if actual.dtype.kind == "f":
-        return difference(actual, expected, step + _FLOAT_ERROR, _FLOAT_ERROR)
+        return difference(actual, expected, step + FLOAT_ERROR, FLOAT_ERROR)
     return difference(actual, expected, 1 if actual.dtype.name in ("int8", "uint8", "int16") else 0)
 
 

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcugen.emit.names import signature
-from mcugen.errors import ModelError, UsageError
+from mcugen.errors import ModelError
 from mcugen.ir import Port
 from mcugen.lower import Program
 from mcugen.resources import FIRMWARE
+from mcugen.verify.files import read_bytes
 
 SOURCES = FIRMWARE / "image"
 LOADER = SOURCES / "mcugen_image.h"
@@ -120,10 +121,7 @@ def pack(program: Program, manifest: Mapping[str, Any], code: Code) -> bytes:
 
 def read_image(path: Path) -> bytes:
     """The image at the start of a file, which may be a copy of a whole slot."""
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    content = read_bytes(path)
     if len(content) < _HEADER.size or not content.startswith(MAGIC):
         raise ModelError(f"{path} is no image. Give the .bin file that `mcugen image` wrote.")
     header = Header.of(content)

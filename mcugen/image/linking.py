@@ -6,12 +6,12 @@ import struct
 from collections.abc import Mapping, Sequence
 
 from mcugen.errors import BudgetError, RunError, UsageError
-from mcugen.image.elf import Elf
 from mcugen.image.format import ALIGNMENT, LOADER, SOURCES, Code, Core, Extension, Needs, pack
 from mcugen.lower import Program
 from mcugen.ops.custom import Custom
 from mcugen.targets import Board, Feature, Target
 from mcugen.verify.cross import CrossModel
+from mcugen.verify.elf import Elf
 from mcugen.verify.glue import Sources, find_file, glue_sources
 from mcugen.verify.tools import flag_list
 

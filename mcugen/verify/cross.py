@@ -1,19 +1,18 @@
 """Compiles and links for a QEMU board."""
 
 import re
-import struct
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from mcugen.errors import RunError, ToolMissingError
 from mcugen.targets import Board, Toolchain
+from mcugen.verify.elf import Elf
 from mcugen.verify.glue import Sources
 from mcugen.verify.stack import StaticStack, worst_case_stack
 from mcugen.verify.tools import call, compile_c, version
 
 _LINK = ("-nostartfiles", "-Wl,--gc-sections", "model.o", "-lm")
-_SECTION_ALLOCATED, _SECTION_NO_BITS = 2, 8
 
 
 class CrossModel:
@@ -43,10 +42,8 @@ class CrossModel:
 
     def flash_size(self, *functions: str) -> int:
         """The bytes of code and constants that these functions reach, library routines included."""
-        elf = self._link(f"-Wl,-e,{functions[0]}", *(f"-Wl,-u,{function}" for function in functions))
-        table, entry_size, count = struct.unpack_from("<I10xHH", elf, 32)
-        sections = (struct.unpack_from("<4xII8xI", elf, table + index * entry_size) for index in range(count))
-        return sum(size for kind, flags, size in sections if flags & _SECTION_ALLOCATED and kind != _SECTION_NO_BITS)
+        elf = Elf(self._link(f"-Wl,-e,{functions[0]}", *(f"-Wl,-u,{function}" for function in functions)))
+        return sum(len(section.content) for section in elf.sections.values() if section.takes_memory)
 
     def static_stack(self, function: str) -> StaticStack | None:
         """None where the compiler writes no call graph: clang, GCC before 10, and any under -flto."""

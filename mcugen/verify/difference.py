@@ -4,6 +4,7 @@ import numpy as np
 
 from mcugen.ir import Array
 
+FLOAT_ERROR = 1e-5  # what another C library may change in a float
 _EXAMPLES = 3
 
 

@@ -10,12 +10,10 @@ from mcugen.errors import MismatchError
 from mcugen.ir import FLOAT32, Array, Evaluator, Node, parts_of
 from mcugen.lower import Layer, Program, Step
 from mcugen.ops.elementwise import Elementwise
-from mcugen.verify.difference import difference
+from mcugen.verify.difference import FLOAT_ERROR, difference
 from mcugen.verify.glue import output_bytes
 from mcugen.verify.runner import StepRecord
 from mcugen.verify.stand_ins import stand_in
-
-_FLOAT_ERROR = 1e-5
 
 
 def describe_layer(layer: Layer) -> str:
@@ -86,4 +84,4 @@ def _difference(node: Node, operands: Sequence[Array], actual: Array, expected: 
         return difference(actual, expected)
     # The error of a sum goes with the size of its terms, of which the largest result gives an idea.
     size = 0 if is_elementwise else np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    return difference(actual, expected, _FLOAT_ERROR * (1 + float(size)), _FLOAT_ERROR)
+    return difference(actual, expected, FLOAT_ERROR * (1 + float(size)), FLOAT_ERROR)

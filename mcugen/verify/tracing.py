@@ -16,9 +16,9 @@ from mcugen.lower import Program
 from mcugen.ops.convert import Quantize
 from mcugen.ops.elementwise import FlipSign
 from mcugen.verify.glue import output_bytes
-from mcugen.verify.ports import reorder, unfold
 from mcugen.verify.runner import Runner, StepRecord
 from mcugen.verify.tensors import HeldTensor, held_tensors
+from mcugen.verify.windows import ModelInputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Tracer:
 
     def __init__(self, program: Program, imported: Imported, runner: Runner) -> None:
         self._program, self.runner = program, runner
-        self._sides = list(zip(program.graph.inputs, imported.graph.inputs, strict=True))
+        self._model_inputs = ModelInputs(program.graph, imported.graph)
         if program.graph.sliding:
             raise UsageError("with --slide, a run computes only part of each tensor. Leave it out to see the tensors.")
         self._held = held_tensors(program.graph, imported)
@@ -94,9 +94,8 @@ class Tracer:
         return results
 
     def _evaluate(self, evaluator: Evaluator, inputs: Sequence[Array], watch: Watch) -> dict[Node, Array]:
-        model_inputs = [unfold(a, reorder(x, a, b)) for x, (a, b) in zip(inputs, self._sides, strict=True)]
         with np.errstate(all="ignore"):
-            return evaluator.trace(*model_inputs, watch=watch)
+            return evaluator.trace(*self._model_inputs.of(inputs), watch=watch)
 
     def _stored(self, steps: Sequence[StepRecord]) -> dict[Node, list[tuple[HeldTensor, Array]]]:
         """By node of the imported graph, the results of layers that hold some of it."""

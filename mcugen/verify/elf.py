@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass
+from functools import cached_property
 
 _ALLOCATED, _NO_BITS = 2, 8
 
@@ -30,8 +31,11 @@ class Elf:
             )
             for name, kind, flags, start, size, alignment in headers
         }
+
+    @cached_property
+    def symbols(self) -> dict[str, Symbol]:
         records = struct.iter_unpack("<3I4x", self.sections[".symtab"].content)
-        self.symbols = {
+        return {
             _string(self.sections[".strtab"].content, name): Symbol(address, size) for name, address, size in records
         }
 

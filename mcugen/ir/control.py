@@ -6,7 +6,7 @@ input ports. A region belongs to one node.
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -74,6 +74,14 @@ class Loop(Control):
     @property
     def runs(self) -> tuple[float, ...]:
         return (ASSUMED_TURNS + 1, ASSUMED_TURNS) if self.turns is None else (self.turns,)
+
+    def with_ends(self, position: int, source: Node, result: Node | None = None) -> "Loop":
+        """Of fixed turns, with another input of its body at this position, and perhaps another result."""
+        inputs, outputs = ([port.node for port in ports] for ports in (self.body.inputs, self.body.outputs))
+        inputs[position] = source
+        if result:
+            outputs[position] = result
+        return replace(self, regions=(region(inputs, outputs),))
 
     def infer(self, *inputs: TensorType) -> TensorType:
         carried = _types(self.body.outputs)

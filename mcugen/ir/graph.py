@@ -64,6 +64,10 @@ class Node:
         origins = {*self.origins, *(origin for node in absorbing for origin in node.origins)}
         return Node(op, inputs, tuple(sorted(origins)))
 
+    def updated(self, op: Op, inputs: "tuple[Node, ...]") -> "Node":
+        """Itself, unless the operator or an input is another."""
+        return self if op is self.op and inputs == self.inputs else Node(op, inputs, self.origins)
+
 
 @dataclass(frozen=True)
 class Normalization:

@@ -17,7 +17,7 @@ def rewrite(graph: Graph, rule: Rule) -> Graph:
     """
 
     def make(original: Node, inputs: tuple[Node, ...]) -> Node:
-        node = original if inputs == original.inputs else Node(original.op, inputs, original.origins)
+        node = original.updated(original.op, inputs)
         return rule(node, original) or node
 
     return rebuild(graph, make)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
+PerAxis = TypeVar("PerAxis", bound=tuple[int, ...])
 
 BOOL: DType = np.dtype(np.bool_)
 INT8: DType = np.dtype(np.int8)
@@ -88,6 +89,11 @@ def parts_of(value: Array) -> tuple[Array, ...]:
 def limits(dtype: DType) -> tuple[int, int]:
     info = np.iinfo(dtype)
     return int(info.min), int(info.max)
+
+
+def put(values: PerAxis, axis: int, value: int) -> PerAxis:
+    """The same, but for one axis."""
+    return type(values)((*values[:axis], value, *values[axis + 1 :]))
 
 
 def row_major_strides(shape: Shape) -> Shape:

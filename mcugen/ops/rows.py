@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from mcugen.errors import RunError
-from mcugen.ir import INT32, Array, Op, TensorType, require
+from mcugen.ir import INT32, Array, Op, TensorType, put, require
 
 
 def with_rows(kind: TensorType, axis: int, count: int) -> TensorType:
-    return TensorType((*kind.shape[:axis], count, *kind.shape[axis + 1 :]), kind.dtype)
+    return TensorType(put(kind.shape, axis, count), kind.dtype)
 
 
 def _check(whole: TensorType, first: TensorType, axis: int, count: int) -> None:

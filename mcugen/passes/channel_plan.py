@@ -134,7 +134,7 @@ class ChannelPlan:
             inputs = tuple(
                 _narrowed(new, own) if old in tied and old.constant is not None else new for old, new in pairs
             )
-        return node if op is node.op and inputs == node.inputs else Node(op, inputs, node.origins)
+        return node.updated(op, inputs)
 
 
 def _moved_channels(positions: Array, kept: Array, channels: Array | None) -> Array:

@@ -29,7 +29,7 @@ class FoldEdges(Pass):
         def fold(node: Node, operands: tuple[Node, ...]) -> Node:
             if node in conversions:
                 return operands[0]
-            return replacements.get(node, node) if operands == node.inputs else Node(node.op, operands, node.origins)
+            return replacements.get(node) or node.updated(node.op, operands)
 
         return replace(rebuild(graph, fold), inputs=tuple(inputs))
 

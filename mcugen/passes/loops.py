@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcugen.ir import Branch, Const, Control, Graph, Input, Loop, Node, Result, rebuild, region
+from mcugen.ir import Branch, Const, Control, Graph, Input, Loop, Node, Result, put, rebuild, region
 from mcugen.ops.counting import as_counter, counters
 from mcugen.ops.movement import Slice
 from mcugen.ops.rows import WriteRows, with_rows
@@ -49,21 +49,19 @@ def _keep_last_rows(graph: Graph, result: Node) -> Graph | None:
         return None
 
     def moved(each: Slice, distance: int) -> Slice:
-        return replace(each, start=tuple(start + distance * (n == axis) for n, start in enumerate(each.start)))
+        return replace(each, start=put(each.start, axis, each.start[axis] + distance))
 
     kind = with_rows(rows.type, axis, max(ends) - min(ends) + 1)
-    inputs, outputs = ([port.node for port in ports] for ports in (op.body.inputs, op.body.outputs))
-    inputs[position] = Node(Input(kind))
-    outputs[position] = update.derive(moved(Slice.whole(kind.shape), min(ends) - last), rows)
+    kept = update.derive(moved(Slice.whole(kind.shape), min(ends) - last), rows)
 
     def make(node: Node, operands: tuple[Node, ...]) -> Node:
         if node is loop:
             unread = node.derive(Const(np.zeros(kind.shape, kind.dtype)))
             operands = (*operands[:position], unread, *operands[position + 1 :])
-            return node.derive(replace(op, regions=(region(inputs, outputs),)), *operands)
+            return node.derive(op.with_ends(position, Node(Input(kind)), kept), *operands)
         if node in readers and isinstance(node.op, Slice):
             return node.derive(moved(node.op, -min(ends)), *operands)
-        return node if operands == node.inputs else node.derive(node.op, *operands)
+        return node.updated(node.op, operands)
 
     return rebuild(graph, make)
 

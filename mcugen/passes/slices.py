@@ -2,7 +2,7 @@
 
 from itertools import accumulate
 
-from mcugen.ir import Graph, Node, Op, Shape, rewrite
+from mcugen.ir import Graph, Node, Op, Shape, put, rewrite
 from mcugen.ops.movement import MOST_PARTS, Concat, Pad, Slice, Take, keeps_everything
 from mcugen.passes.pipeline import Pass, PassContext
 
@@ -34,8 +34,7 @@ def picking(shape: Shape, axis: int, indices: Shape) -> Slice | Take:
 
 
 def _along(op: Slice, axis: int, start: int, step: int, size: int) -> Slice:
-    changes = (op.start, start), (op.step, step), (op.shape, size)
-    return Slice(*((*values[:axis], value, *values[axis + 1 :]) for values, value in changes))
+    return Slice(put(op.start, axis, start), put(op.step, axis, step), put(op.shape, axis, size))
 
 
 def _join(node: Node, op: Concat, is_private: list[bool]) -> Node | None:

@@ -96,7 +96,7 @@ class ChainWriter:
     def apply(self, node: Node, op: Op, operands: Sequence[Chain]) -> Node:
         """What takes the place of `node`."""
         inputs = tuple(map(self.node, operands))
-        return node if op is node.op and inputs == node.inputs else Node(op, inputs, node.origins)
+        return node.updated(op, inputs)
 
 
 # Given an operator other than a reshape or transpose, and its new operands: its new result, or None to keep it.

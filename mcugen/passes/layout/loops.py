@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mcugen.ir import Graph, Input, Loop, Node, Result, rebuild, region, rewrite
+from mcugen.ir import Graph, Input, Loop, Node, Result, rebuild, rewrite
 from mcugen.ops.movement import Pad, Reshape, Transpose
 from mcugen.ops.rows import ReadRows, WriteRows
 from mcugen.passes.pipeline import Pass, PassContext
@@ -19,14 +19,6 @@ class TransposeInLoops(Pass):
             if changed := _collect_transposed(graph, result):
                 return self.run(changed, context)
         return rewrite(graph, _read_transposed) if loops else graph
-
-
-def _with_ends(op: Loop, position: int, source: Node, result: Node | None = None) -> Loop:
-    inputs, outputs = ([port.node for port in ports] for ports in (op.body.inputs, op.body.outputs))
-    inputs[position] = source
-    if result:
-        outputs[position] = result
-    return replace(op, regions=(region(inputs, outputs),))
 
 
 def _read_transposed(node: Node, original: Node) -> Node | None:
@@ -52,7 +44,7 @@ def _reading(op: Loop, position: int, operand: Node, transpose: Transpose) -> Lo
         rows = node.derive(replace(node.op, axis=transpose.perm[node.op.axis]), new, node.inputs[1])
         return operand.derive(transpose, rows)
 
-    return _with_ends(replace(op, regions=(rewrite(op.body, read),)), position, new)
+    return replace(op, regions=(rewrite(op.body, read),)).with_ends(position, new)
 
 
 def _is_blank(node: Node) -> bool:
@@ -85,9 +77,9 @@ def _collect_transposed(graph: Graph, result: Node) -> Graph | None:
                 Reshape(new.type.shape) if _is_blank(operands[position]) else transpose, operands[position]
             )
             operands = (*operands[:position], start, *operands[position + 1 :])
-            return node.derive(_with_ends(op, position, new, update), *operands)
+            return node.derive(op.with_ends(position, new, update), *operands)
         if node is after[0]:
             return operands[0]
-        return node if operands == node.inputs else node.derive(node.op, *operands)
+        return node.updated(node.op, operands)
 
     return rebuild(graph, make, {result: transpose.evaluate})

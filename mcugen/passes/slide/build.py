@@ -6,10 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from mcugen.ir import Array, Const, Graph, Holding, Input, Node, State, TensorType, with_ends
+from mcugen.ir import Array, Const, Graph, Holding, Input, Node, State, TensorType, put, with_ends
 from mcugen.ops.movement import MOST_PARTS, Concat, Pad, Reshape, Slice, Take, keeps_everything
+from mcugen.ops.rows import with_rows
 from mcugen.passes.slide.plans import History, Plan, Task
-from mcugen.passes.slide.rules import Piece, Rows, put
+from mcugen.passes.slide.rules import Piece, Rows
 from mcugen.passes.slide.tracks import Tracks
 
 
@@ -78,7 +79,7 @@ class _Builder:
         self.states: list[State] = []
         self.holdings: dict[Node, tuple[Holding, ...]] = {}
         window, track = tracks.window, tracks.of[tracks.window]
-        self.port = Node(Input(TensorType(put(window.type.shape, track.axis, track.shift), window.type.dtype)))
+        self.port = Node(Input(with_rows(window.type, track.axis, track.shift)))
 
     def run(self, plan: Plan) -> Graph:
         graph, window = self.graph, self.tracks.window

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 
-from mcugen.ir import Array, Node, Op
+from mcugen.ir import Array, Node, Op, put
 from mcugen.ops.elementwise import Elementwise
 from mcugen.ops.expression import FloatExpression
 from mcugen.ops.linear import Linear
@@ -19,7 +19,6 @@ from mcugen.ops.vectors import VectorOp
 from mcugen.ops.window import WindowOp, reads_image
 
 Rows: TypeAlias = Array  # ascending indices along a time axis
-Items = TypeVar("Items", bound=tuple[int, ...])
 
 _MOST_PIECES = 3  # of one convolution or pool: both ends of the window, and one to spare
 READS_ALL = "each of its results reads the whole window"
@@ -41,10 +40,6 @@ class Piece:
     def is_constant(self) -> bool:
         """It reads only padding."""
         return any(rows is not None and not rows.size for _, rows in self.reads)
-
-
-def put(items: Items, index: int, value: int) -> Items:
-    return type(items)((*items[:index], value, *items[index + 1 :]))
 
 
 class Rule:

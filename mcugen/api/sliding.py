@@ -35,7 +35,8 @@ def with_slide(
         flash, ram = program.constant_size + program.code_size, program.arena_size + program.state_size
         return Rank(0, goal.score(sum(layer.cycles for layer in program.layers), flash, ram))
 
+    def guess(work: float, ram: int) -> float:
+        return goal.score(work, 0, ram)
+
     axis = time_axis(model, hop, axis)
-    return replace(
-        context, slide=SlideRequest(hop, axis, model.inputs[0].layout, rank, goal.tradeoff.ram, goal.max_ram)
-    )
+    return replace(context, slide=SlideRequest(hop, axis, model.inputs[0].layout, rank, guess, goal.max_ram))

@@ -15,7 +15,6 @@ from mcugen.passes.slide.request import Rank, SlideRequest
 from mcugen.passes.slide.tracks import Tracks
 
 _SHORTLIST = 2  # plans that are lowered, beside the fastest and the one that keeps only the input
-_SMALL_RAM = 2048  # saving a share of less is worth little
 _BETTER = 0.9  # another hop is worth a word if it needs less than this share of the work or the state
 
 
@@ -52,10 +51,7 @@ class SlideWindow(Pass):
 
 
 def _choose(frontier: Sequence[Plan], least: Plan, request: SlideRequest, rank: Callable[[Plan], Rank]) -> Plan:
-    def guess(plan: Plan) -> float:
-        return math.log(plan.work + 1) + request.ram_weight * math.log(plan.ram + _SMALL_RAM)
-
-    tried = [frontier[0], least, *sorted(frontier, key=guess)[:_SHORTLIST]]
+    tried = [frontier[0], least, *sorted(frontier, key=lambda plan: request.guess(plan.work, plan.ram))[:_SHORTLIST]]
     if request.max_ram is not None and rank(frontier[0]).excess:
         # The fastest plan that fits, by bisection.
         rest = [plan for plan in frontier[1:] if plan.state_size < request.max_ram]

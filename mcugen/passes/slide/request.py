@@ -21,7 +21,7 @@ class SlideRequest:
     axis: int  # of the model's own input
     layout: str | None  # of the model's own input
     rank: Callable[[Graph], Rank]
-    ram_weight: float  # the percent of speed that one percent less RAM is worth
+    guess: Callable[[float, int], float]  # a score from the work and the RAM alone
     max_ram: int | None
 
     def axis_of(self, port: Port) -> int:

@@ -98,7 +98,7 @@ class Instruction(NamedTuple):
     moves: int  # a base that advances
 
 
-def registers_of(operand: Operand) -> tuple[Register, ...]:
+def _registers_of(operand: Operand) -> tuple[Register, ...]:
     if isinstance(operand, Register):
         return (operand,)
     if isinstance(operand, Address):
@@ -111,7 +111,7 @@ def instruction(opcode: Opcode, operands: tuple[Operand, ...], stall: float = 0)
     address = None
     for role, operand in zip(opcode.roles, operands, strict=True):
         mask = 0
-        for register in registers_of(operand):
+        for register in _registers_of(operand):
             mask |= 1 << register.number
         if role in "wxAt":
             writes |= mask

@@ -1,7 +1,9 @@
 """A routine as plain C, with one statement for each instruction. It reads and writes the same bytes."""
 
+import re
+
 from mcugen.codegen.flow import Block, Branch, Loop
-from mcugen.codegen.instructions import Address, Derived, Instruction, Kind, Operand, Register, registers_of
+from mcugen.codegen.instructions import Address, Derived, Instruction, Kind, Operand, Register
 from mcugen.codegen.routine import Routine, Straight
 
 TYPES = {
@@ -17,60 +19,44 @@ TYPES = {
 
 def twin_lines(routine: Routine) -> list[str]:
     """A value that nothing reads is left out, such as a pointer's last step: checkers would report it."""
-    mentioned: set[str] = set()
-    read: set[str] = set()
-    body = _block(routine.body, read, mentioned)
+    body, _ = _block(routine.body, 0)
+    mentioned = {word for line in body if "/*" not in line for word in re.findall(r"\w+", line)}
     arguments = [argument.name for argument in routine.arguments]
     kinds = {each.name: each.kind for each in routine.variables if each.name in mentioned - set(arguments)}
     declarations = [f"{TYPES[kind]}{name};" for name, kind in kinds.items()]
     return [*declarations, *(f"(void){name};" for name in arguments if name not in mentioned), *body]
 
 
-def _block(block: Block[Straight], live: set[str], mentioned: set[str]) -> list[str]:
-    """Goes backwards. `live` holds the variables that are read later, and ends as those that are read from here on."""
+def _block(block: Block[Straight], live: int) -> tuple[list[str], int]:
+    """Goes backwards. It takes a mask of the registers that are read after the block, and gives those before it."""
     lines: list[str] = []
     for part in reversed(block):
         if isinstance(part, Loop):
-            control, after, inside = part.control.instructions[0], set(live), None
-            while inside != live:
-                inside = set(live)
-                live |= after | _names(control, "rxaA")
-                body = _block(part.body, live, mentioned)
-            mentioned |= _names(control, "rxaA")
-            lines += [f"}} while ({_meaning(control)});", *_indented(body), "do {"]
+            control, after, assumed = part.control.instructions[0], live, None
+            while assumed != live:
+                assumed = live
+                body, live = _block(part.body, assumed | after | control.reads)
+            lines[:0] = ["do {", *_indented(body), f"}} while ({_meaning(control)});"]
         elif isinstance(part, Branch):
-            control, other = part.control.instructions[0], set(live)
-            then, otherwise = _block(part.then, live, mentioned), _block(part.otherwise, other, mentioned)
-            live |= other | _names(control, "r")
-            mentioned |= _names(control, "r")
-            lines += ["}", *([*_indented(otherwise), "} else {"] if otherwise else ()), *_indented(then)]
-            lines.append(f"if ({_meaning(control)}) {{")
+            control = part.control.instructions[0]
+            (then, live), (otherwise, other) = _block(part.then, live), _block(part.otherwise, live)
+            live |= other | control.reads
+            rest = ["} else {", *_indented(otherwise)] if otherwise else []
+            lines[:0] = [f"if ({_meaning(control)}) {{", *_indented(then), *rest, "}"]
         else:
-            lines += (line for each in reversed(part.instructions) for line in _statements(each, live, mentioned)[::-1])
-            lines += [f"/* {part.comment} */"] * bool(part.comment)
-    return lines[::-1]
+            for record in reversed(part.instructions):
+                if (address := record.address) and record.moves & live:
+                    lines.insert(0, f"{address.base.name} {'-' if address.step < 0 else '+'}= {abs(address.step)};")
+                is_idle = record.opcode.meaning == "{0} = {1};" and record.operands[0] is record.operands[1]
+                if record.opcode.meaning and not is_idle and (record.stores or record.writes & live):
+                    live = live & ~record.writes | record.reads
+                    lines[:0] = _meaning(record).splitlines()
+            lines[:0] = [f"/* {part.comment} */"] * bool(part.comment)
+    return lines, live
 
 
 def _indented(lines: list[str]) -> list[str]:
-    return [f"    {line}" for line in reversed(lines)]
-
-
-def _statements(record: Instruction, live: set[str], mentioned: set[str]) -> list[str]:
-    results, address, lines = _names(record, "wxA"), record.address, []
-    if address and address.step and address.base.name in live:
-        lines.append(f"{address.base.name} {'-' if address.step < 0 else '+'}= {abs(address.step)};")
-    is_idle = record.opcode.meaning == "{0} = {1};" and record.operands[0] is record.operands[1]
-    if record.opcode.meaning and not is_idle and (record.stores or results & live):
-        live -= results
-        live |= _names(record, "rxaAls")
-        mentioned |= _names(record, "wrxaAls")
-        lines[:0] = _meaning(record).splitlines()
-    return lines
-
-
-def _names(record: Instruction, roles: str) -> set[str]:
-    operands = (operand for role, operand in zip(record.opcode.roles, record.operands, strict=True) if role in roles)
-    return {register.name for operand in operands for register in registers_of(operand)}
+    return [f"    {line}" for line in lines]
 
 
 def _meaning(record: Instruction) -> str:

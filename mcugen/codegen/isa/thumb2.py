@@ -22,13 +22,10 @@ class Thumb2(Builder):
     # Moves
 
     def move(self, result: Register, value: Register | int) -> None:
-        """One of the two may be a slot."""
+        """One of two registers may be a slot. A number needs a register."""
         if isinstance(value, Register):
             if result != value:
                 self.emit(t.SAVE if not result.home else t.MOVE if value.home else t.RESTORE, result, value)
-        elif not result.home:
-            with self.scope():
-                self.move(result, self.holding("number", value))
         elif (word := value & 0xFFFFFFFF) < 1 << 16:
             self.emit(t.SET, result, word)
         elif word ^ 0xFFFFFFFF < 256:

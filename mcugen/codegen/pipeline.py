@@ -21,11 +21,6 @@ class Core:
         self.now = 0.0
         self.last: Instruction | None = None
 
-    @property
-    def least_delay(self) -> int:
-        """The best that the next instruction can do."""
-        return -1 if self.pipeline.chains_loads and self.last and self.last.opcode.unit is Unit.LOAD else 0
-
     def delay(self, new: Instruction) -> float:
         """The cycles that it takes here beyond those that it takes alone."""
         last, unit = self.last, new.opcode.unit
@@ -60,10 +55,6 @@ class OverlappingCore(Core):
         super().__init__(target)
         self._free_at = dict.fromkeys((Unit.LOAD, Unit.VECTOR_ALU, Unit.VECTOR_MULTIPLY), 0.0)
         self._results: list[tuple[int, float, int]] = []  # registers, when they are ready, and their latency
-
-    @property
-    def least_delay(self) -> int:
-        return -1 if self.pipeline.dual_issue and self.last else 0
 
     def _unit(self, new: Instruction) -> Unit:
         unit = new.opcode.unit

@@ -4,9 +4,12 @@ For more samples, set MCUGEN_TEST_SEEDS to a range such as 100-900.
 """
 
 import os
+from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support.builder import VALID, Builder
 from support.check import STRICT, assert_same, tflm
 from support.windows import TimeGraph, whole_windows
 
@@ -48,9 +51,22 @@ def tracks_of(model, passes):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_any_choice_of_histories_is_exact(seed):
-    model = TimeGraph(seed)
+    assert_plans_are_exact(TimeGraph(seed), EARLIER if seed % 2 else "none")
+
+
+@pytest.mark.parametrize("stride", [1, 2, 3, 4])
+def test_every_way_that_a_hop_meets_the_end_of_the_window(stride):
+    """A stride can leave the newest rows unread, though later runs need them."""
+    for size, spare, hop in product(range(1, 8), range(stride), range(1, 7)):
+        b = Builder(size)
+        x = b.input((1, 4 * stride + size + spare + 6 // stride * stride, 1, 2))
+        content = b.finish(b.conv(x, 2, (size, 1), (stride, 1), padding=VALID))
+        assert_plans_are_exact(SimpleNamespace(content=content, axis=1, hop=hop, rng=b.rng), "none")
+
+
+def assert_plans_are_exact(model, passes):
     runs, expected = trial(model)
-    tracks = tracks_of(model, EARLIER if seed % 2 else "none")
+    tracks = tracks_of(model, passes)
     port, planner = tracks.graph.inputs[0], Planner(tracks)
     at_rest = tracks.at_rest(np.full(port.node.type.shape, port.zero, port.node.type.dtype))
     some = frozenset(node for node in tracks.of if model.rng.random() < 0.4)

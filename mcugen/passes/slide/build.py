@@ -135,11 +135,13 @@ class _Builder:
         initial = self.at_rest[node].take(history.pushed[np.arange(-history.length, 0) % count], supply.axis)
         current = Node(Input(TensorType(initial.shape, initial.dtype)))
         supply.add(current, history.recalled, history.places)
-        newest = np.searchsorted(asked, np.concatenate([history.recalled, history.pushed])[count:])
+        staying = np.concatenate([history.recalled, history.pushed])[count:]
+        newest = np.searchsorted(asked, staying)
+        is_all_read = np.array_equal(history.places, np.arange(history.length)) and np.isin(staying, asked).all()
         if history.length == count:
             following = supply.gather(history.pushed)
-        elif np.array_equal(history.places, np.arange(history.length)) and np.all(np.diff(newest) == 1):
-            # All of it is read, so one join serves this run and the next, as in a streaming model.
+        elif is_all_read and np.all(np.diff(newest) == 1):
+            # One join serves this run and the next, as in a streaming model.
             following = supply.pick(supply.merge(asked), newest)
         else:
             kept = supply.pick(current, np.arange(count, history.length))

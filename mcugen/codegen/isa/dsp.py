@@ -23,6 +23,7 @@ SMLAD = _call("smlad", "wrra", Unit.MULTIPLY)  # both lanes' products, added
 SMUAD = _call("smuad", "wrr", Unit.MULTIPLY)
 SMMLA = _call("smmla", "wrra", Unit.MULTIPLY)  # the high word of a product, added
 SMMLAR = _call("smmlar", "wrra", Unit.MULTIPLY)  # the same, rounded
+SMMULR = Opcode("smmulr {0}, {1}, {2}", "{0} = mg_smmlar({1}, {2}, 0);", "wrr", Unit.MULTIPLY, latency=2)
 SXTB16 = _call("sxtb16", "wr")
 SXTAB16 = _call("sxtab16", "wrr")
 SADD16 = _call("sadd16", "wrr")

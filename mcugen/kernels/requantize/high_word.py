@@ -36,12 +36,17 @@ class HighWord(Requantizer[Dsp]):
         return "multiplier", "addend", *["shift"] * (not self.shift)
 
     @property
+    def is_full(self) -> bool:
+        """Whether it clamps only to the limits of its type."""
+        return bool(self.high - self.low + 1 == 256**self.itemsize)
+
+    @property
     def unsigned_bits(self) -> int | None:
         """The width for USAT, if the clamp is narrower than the type and spans a power of two."""
         span = self.high - self.low + 1
         if self.itemsize > 1 and self.low:
             return None  # the addend has no room for so low a floor
-        return span.bit_length() - 1 if span < 256**self.itemsize and span.bit_count() == 1 else None
+        return span.bit_length() - 1 if not self.is_full and span.bit_count() == 1 else None
 
     @property
     def floor(self) -> int:
@@ -51,10 +56,10 @@ class HighWord(Requantizer[Dsp]):
     @property
     def temporaries(self) -> int:
         """For the sign term, or for a bound of an int16 clamp."""
-        span = self.high - self.low + 1
-        return bool(self.sign_steps) or (self.itemsize > 1 and span < 2**16 and self.unsigned_bits is None)
+        return bool(self.sign_steps) or (self.itemsize > 1 and not self.is_full and self.unsigned_bits is None)
 
-    def emit(self, b: Dsp, value: Register, operand: Callable[[str], Register]) -> None:
+    def scale(self, b: Dsp, value: Register, operand: Callable[[str], Register]) -> int:
+        """All but the clamp. Gives the right shift that it leaves to a saturation."""
         b.shift("lsl", value, value, int(self.gain == 0))
         with b.scope():
             addend = b.register("signed_addend") if self.sign_steps else operand("addend")
@@ -64,16 +69,18 @@ class HighWord(Requantizer[Dsp]):
                 b.shift("asr", addend, value, 31)
                 b.emit(dsp.SMLA[0, 1], addend, addend, operand("shift"), operand("addend"))
             b.emit(dsp.SMMLAR if self.gain < 2 else dsp.SMMLA, value, value, operand("multiplier"), addend)
-        is_full = self.high - self.low + 1 == 256**self.itemsize
-        right = self.shift or 0
-        if not right or self.late_zero_point or not (is_full or self.unsigned_bits is not None):
-            b.shift("asr", value, value, right or operand("shift"))
-            b.add(value, value, self.late_zero_point)
-            right = 0
+        if self.shift and not self.late_zero_point and (self.is_full or self.unsigned_bits is not None):
+            return self.shift
+        b.shift("asr", value, value, self.shift or operand("shift"))
+        b.add(value, value, self.late_zero_point)
+        return 0
+
+    def emit(self, b: Dsp, value: Register, operand: Callable[[str], Register]) -> None:
+        right = self.scale(b, value, operand)
         if self.unsigned_bits is not None:
             b.saturate(value, value, self.unsigned_bits, signed=False, right=right)
             b.add(value, value, self.floor)
-        elif is_full:
+        elif self.is_full:
             b.saturate(value, value, 8 * self.itemsize, right=right)
         else:
             b.clamp(value, self.low, self.high)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from mcugen.codegen.builder import Builder
 from mcugen.codegen.instructions import Register
-from mcugen.fixedpoint import INT32_MAX, Ints, ints
+from mcugen.fixedpoint import INT32_MAX, Ints, ints, rounding_shift
 from mcugen.ir import INT16, Array, DType, limits
 from mcugen.ops.filters import Filters
 from mcugen.ops.rescale import Rescale
@@ -85,6 +85,18 @@ def word_bytes(values: ArrayLike, size: int = 4) -> Array:
     """Little-endian bytes, in a row for each index of the first axis. Values wrap to `size` bytes."""
     words = ints(values)
     return words.reshape(len(words), -1).astype(f"<u{size}", order="C").view(np.uint8)
+
+
+def nudge_is_safe(rescale: Rescale, ends: Ints, right: Ints, bits: int) -> Ints:
+    """For each channel, whether a factor of 2**(bits - right) + 1 moves only ties. `ends` bound what it multiplies.
+
+    That holds for values below 2**(bits - right). Beyond, outputs must be clamped.
+    """
+    limit = (1 << (bits - right)) - 1
+    reach = rounding_shift(limit, right)
+    below = (ends[0] >= -limit) | (rescale.zero_point - reach <= rescale.low)
+    above = (ends[1] <= limit) | (rescale.zero_point + reach >= rescale.high)
+    return np.asarray(below & above)
 
 
 def sums_fit_a_word(rows: Array) -> bool:

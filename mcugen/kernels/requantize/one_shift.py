@@ -20,11 +20,10 @@ _WORD = 2**32
 def with_one_shift(sums: Sums, given: Requantization[Dsp]) -> Requantization[Dsp]:
     """It stays as it is where no fit is found."""
     form = given.requantizer
-    assert isinstance(form, HighWord)
+    if type(form) is not HighWord or form.sign_steps or form.late_zero_point or form.itemsize > 1 or form.gain < 2:
+        return given
     multipliers, addends, shifts = (given.table[:, column, None] for column in range(3))
     shifts = shifts & 0xFF
-    if form.sign_steps or form.late_zero_point or form.itemsize > 1 or form.gain < 2:
-        return given
     if shifts.max() > _LARGEST_SHIFT:
         return given
     shift, unit = int(shifts.min()), 1 << form.gain

@@ -14,7 +14,7 @@ from mcugen.codegen.instructions import Register
 from mcugen.codegen.isa.helium import Helium
 from mcugen.fixedpoint import INT32_MAX, Ints, doubling_high_mul, rounding_shift
 from mcugen.ir import INT8, INT16, limits
-from mcugen.kernels.requantize.interface import Requantization, Requantizer, Sums
+from mcugen.kernels.requantize.interface import Requantization, Requantizer, Sums, nudge_is_safe
 from mcugen.kernels.requantize.narrowing import narrow
 from mcugen.ops.rescale import Rescale
 
@@ -64,7 +64,7 @@ def in_lanes(sums: Sums) -> Requantization[Helium] | None:
         return None  # the reference wraps where it adds the zero point
     nudged = _negative_ties_matter(rescale, ends, right)
     operands = ({"left": left} if left.any() else {}) | {"multiplier": rescale.multipliers}
-    if not _nudge_is_safe(rescale, ends, right)[nudged].all():
+    if not nudge_is_safe(rescale, ends, right, 31)[nudged].all():
         operands["sign"], nudged = np.where(right > 0, _KEEP_SIGN, _KEEP_NOTHING), 0 * right
     operands["divisor"] = np.minimum((1 << (31 - right)) + nudged, INT32_MAX)
     # The rounding and the nudge can each add 1 to the reach.
@@ -108,12 +108,3 @@ def _negative_ties_matter(rescale: Rescale, ends: Ints, right: Ints) -> Ints:
     least = np.clip(rounding_shift(ends[0], right), low, high)
     greatest = np.clip((np.minimum(ends[1], 0) + (1 << right >> 1)) >> right, low, high)
     return np.asarray((right > 0) & (least < greatest))
-
-
-def _nudge_is_safe(rescale: Rescale, ends: Ints, right: Ints) -> Ints:
-    """The nudge is under one unit of the input for values below 2**(31 - right). Beyond, outputs must be clamped."""
-    limit = (1 << (31 - right)) - 1
-    reach = rounding_shift(limit, right)
-    below = (ends[0] >= -limit) | (rescale.zero_point - reach <= rescale.low)
-    above = (ends[1] <= limit) | (rescale.zero_point + reach >= rescale.high)
-    return np.asarray(below & above)

@@ -17,8 +17,8 @@ from mcugen.kernels.geometry import Geometry
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Requantizer, Sums, word_bytes
-from mcugen.kernels.requantize.high_word import high_word
 from mcugen.kernels.requantize.long_multiply import long_multiply
+from mcugen.kernels.requantize.two_multiplies import shortest
 from mcugen.ops.filters import Filters
 from mcugen.ops.linear import Linear
 from mcugen.targets import Target
@@ -36,7 +36,7 @@ def across_channels(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
         return
     if filters.count != channels or channels % _LANES or g.input.stride.c != 1:
         return
-    if (itemsize > 1 and filters.input_zero_point) or (plan := high_word(sums, 0) or long_multiply(sums)) is None:
+    if (itemsize > 1 and filters.input_zero_point) or (plan := shortest(sums) or long_multiply(sums)) is None:
         return
     taps = filters.matrix.reshape(-1, _LANES, g.window.taps).transpose(0, 2, 1)
     starts = plan.starts - filters.folded_bias + filters.bias  # the routine takes the zero point off

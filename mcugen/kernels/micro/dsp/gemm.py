@@ -22,10 +22,10 @@ from mcugen.kernels.micro.dsp.panel import Pack, Reading, pack_routine
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Requantization, Sums, sums_fit_a_word
-from mcugen.kernels.requantize.high_word import high_word
 from mcugen.kernels.requantize.long_multiply import long_multiply
 from mcugen.kernels.requantize.one_shift import with_one_shift
 from mcugen.kernels.requantize.plain import requantize
+from mcugen.kernels.requantize.two_multiplies import shortest
 from mcugen.ops.filters import Filters
 from mcugen.ops.linear import Linear
 
@@ -57,12 +57,12 @@ class _Family:
 
     def __init__(self, query: Query, sums: Sums, channels: int) -> None:
         self.query, self.sums, self.channels = query, sums, channels
-        self.plain = high_word(sums, 0) or long_multiply(sums)
+        self.plain = shortest(sums) or long_multiply(sums)
         self._packed: dict[tuple[Reading, Form, int], Array] = {}
 
     @cached_property
     def paired(self) -> Requantization[Dsp] | None:
-        found = high_word(self.sums, PAIRED_GAIN) if self.query.inputs[0].dtype == INT8 else None
+        found = shortest(self.sums, PAIRED_GAIN) if self.query.inputs[0].dtype == INT8 else None
         return with_one_shift(self.sums, found) if found and not found.is_uniform else found
 
     def tile(self, pixels: int, reuses: bool) -> int:

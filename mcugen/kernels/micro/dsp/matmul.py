@@ -18,8 +18,8 @@ from mcugen.kernels.portable.matmul import product_loops
 from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Sums
-from mcugen.kernels.requantize.high_word import high_word
 from mcugen.kernels.requantize.long_multiply import long_multiply
+from mcugen.kernels.requantize.two_multiplies import shortest
 from mcugen.ops.matmul import MatMul
 
 _PACKED_BYTES = (512, 2048)
@@ -33,7 +33,7 @@ def matmul(op: MatMul, query: Query) -> Iterator[Candidate]:
     sums = Sums.between(op.rescale, -_LARGEST_PRODUCT * terms.length, _LARGEST_PRODUCT * terms.length)
     if any(x.dtype != INT8 for x in query.inputs) or not nest.loops or nest.inner.strides[1]:
         return
-    if (plan := high_word(sums, 0) or long_multiply(sums)) is None:
+    if (plan := shortest(sums) or long_multiply(sums)) is None:
         return
     rows, itemsize, quads = nest.inner, query.output.dtype.itemsize, -(-terms.length // 4)
     tile = 3 if rows.length % 2 or rows.length % 3 == 0 else 2

@@ -24,6 +24,7 @@ from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Requantization, Requantizer, Sums, word_bytes
 from mcugen.kernels.requantize.high_word import high_word
 from mcugen.kernels.requantize.long_multiply import long_multiply
+from mcugen.kernels.requantize.two_multiplies import shortest
 from mcugen.ops.filters import Filters
 from mcugen.ops.linear import Linear
 from mcugen.targets import Target
@@ -79,10 +80,10 @@ def planar(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     window, width = g.window, g.output.size.w
     products = window.size[0] * min(window.size[1], window.extent[1] // 2 + 1)
     most_gain = 8 if filters.weights.dtype == INT8 else 7  # the weights carry it, and must fit int16
-    plain = high_word(sums, 0) or long_multiply(sums)
-    # The last of these leaves room for multipliers above 1.
-    gains = ((1, most_gain), (1,), (most_gain,)) if g.input.dtype == INT8 else ()
-    gained = next(filter(None, (high_word(sums, *each) for each in gains)), plain)
+    plain = shortest(sums) or long_multiply(sums)
+    gained = plain
+    if g.input.dtype == INT8:  # the most gain leaves room for multipliers above 1
+        gained = high_word(sums, 1, most_gain) or shortest(sums, 1) or high_word(sums, most_gain) or plain
     # A block that repeats must leave the next one on a word.
     aligned, specs = [n for n in range(1, min(width, 6) + 1) if n == width or n * window.stride[1] % 2 == 0], {}
     for plan, is_narrow in (gained, False), (plain if filters.weights.dtype == INT8 else None, True):

@@ -28,6 +28,7 @@ from mcugen.kernels.query import Query
 from mcugen.kernels.registry import kernel
 from mcugen.kernels.requantize import Requantizer, Sums, word_bytes
 from mcugen.kernels.requantize.high_word import high_word
+from mcugen.kernels.requantize.two_multiplies import shortest
 from mcugen.ops.filters import Filters
 from mcugen.ops.linear import Linear
 from mcugen.targets import Target
@@ -58,7 +59,7 @@ def winograd(op: Linear[Filters], query: Query) -> Iterator[Candidate]:
     if filters.weights.dtype != INT8 or depth % 4 or size.c % _CHANNELS or filters.weights.size > _MOST_WEIGHTS:
         return
     sums = Sums.of(filters, INT8)
-    if (plan := high_word(sums, _GAIN, _MOST_GAIN) or high_word(sums, _GAIN)) is None:
+    if (plan := high_word(sums, _GAIN, _MOST_GAIN) or shortest(sums, _GAIN)) is None:
         return
     transformed = np.einsum(
         "ay,oyxi,bx->oabi", _WEIGHT_TRANSFORM, ints(filters.weights), _WEIGHT_TRANSFORM, optimize=True

@@ -5,6 +5,7 @@ import struct
 import tflite
 
 from mcugen.frontend.model import DROPPED, Model
+from mcugen.frontend.subgraphs import subgraphs_that_run
 
 # Places in the tables of offsets of the schema's Model and SubGraph.
 _SUBGRAPHS, _SIGNATURES = 8, 18
@@ -31,6 +32,10 @@ def excerpt(content: bytes, whole: Model, selected: Model) -> bytes:
         struct.pack_into("<I", edited, start - 4, len(kept))
         for position, index in enumerate(kept):
             point(start + 4 * position, subgraph.Indirect(start + 4 * index))
+    # TFLite Micro can crash on the body of a loop or a branch that nothing calls any more.
+    for index in set(subgraphs_that_run(whole)) - {number, *subgraphs_that_run(selected)}:
+        if field := (body := root.Subgraphs(index)._tab).Offset(_OPERATORS):
+            struct.pack_into("<I", edited, body.Vector(field) - 4, 0)
     if field := subgraph.Offset(_OUTPUTS):
         point(subgraph.Pos + field, len(edited))
         edited += struct.pack(f"<{1 + len(main.outputs)}i", len(main.outputs), *map(main.tensors.index, main.outputs))

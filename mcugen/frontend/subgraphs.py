@@ -11,14 +11,18 @@ CALLS = {"WHILE": ("CondSubgraphIndex", "BodySubgraphIndex"), "IF": ("ThenSubgra
 REPLACES_ROWS = "ReplacesRows"  # an option of our own
 
 
-def operators_that_run(model: Model) -> Iterator[Operator]:
-    """Those of the first subgraph, and of all that it can reach."""
+def subgraphs_that_run(model: Model) -> list[int]:
+    """The number of the first, and of all that it can reach."""
     reached = [0]
     for index in reached:
         for operator in model.subgraphs[index].operators:
-            yield operator
             called = (operator.options.get(option, 0) for option in CALLS.get(operator.name, ()))
             reached += (each for each in called if each not in reached and 0 <= each < len(model.subgraphs))
+    return reached
+
+
+def operators_that_run(model: Model) -> Iterator[Operator]:
+    return (operator for index in subgraphs_that_run(model) for operator in model.subgraphs[index].operators)
 
 
 def with_row_updates(subgraph: Subgraph) -> list[Operator]:

@@ -30,7 +30,7 @@ def ai_edge_litert(job: dict[str, Any]) -> Iterator[list[Any]]:
     interpreter = Interpreter(
         model_content=job["model"],
         experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
-        experimental_preserve_all_tensors=bool(job["watched"]),
+        experimental_preserve_all_tensors=True,  # or it may compute in place over a tensor that is read again
     )
     interpreter.allocate_tensors()
     for inputs in job["runs"]:

@@ -27,7 +27,11 @@ def litert(model, runs):
     """The outputs of LiteRT's reference kernels, for what TFLite Micro lacks or gets wrong."""
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    interpreter = Interpreter(
+        model_content=model,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+        experimental_preserve_all_tensors=True,  # or it may compute in place over a tensor that is read again
+    )
     interpreter.allocate_tensors()
     graph = _subgraph(model)
     results = []

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import control
 from support.builder import RELU6, Builder
 from support.samples import classifier, delay, noise, plant_wrong_pass, two_in_two_out, with_wrong_constants
+from support.weighted import restore
 
 import mcugen
 from mcugen.cli import verify as command
@@ -293,3 +295,28 @@ def test_generated_inputs_suit_their_port_and_repeat(shape, dtype):
     if len(shape) == 4 and dtype != "float32":
         assert (runs.min(), runs.max()) == (np.iinfo(dtype).min, np.iinfo(dtype).max)
         assert len({run.tobytes() for run in runs}) == 14
+
+
+def test_litert_is_kept_from_overwriting_a_tensor_that_has_two_views(cli):
+    b = Builder()
+    shared = b.reshape(b.conv(b.input((1, 6, 7, 3)), 3), (1, 6, 7, 3))
+    sums = [b.binary("ADD", b.reshape(shared, (1, 6, 21)), b.constant((1, 1, 21), 0.05)) for _ in range(2)]
+    tiles = b.op("TILE", [total := b.binary("ADD", *sums), b.ints([2, 1, 1])], b.like(total, (2, 6, 21)))
+    done = cli("verify", b.finish(tiles))
+    assert "Reference   LiteRT" in done.out
+    assert "bit-exact" in done.out
+
+
+def test_tflite_micro_stays_the_reference_when_a_cut_drops_a_branch(cli):
+    b = Builder()
+    x = b.conv(b.input((1, 4, 4, 3)), 3)
+
+    def side(x):
+        y = b.conv(x, 3, weights=b.rng.integers(-7, 8, (3, 3, 3, 3)))
+        restore(b, 1, "int4")  # it asks for scratch, which is planned only for subgraphs that are called
+        return [b.op("RESHAPE", [y, b.ints(x.shape)], b.like(x))]
+
+    model = b.finish(*control.branch(b, control.starts_positive(b, x), side, side, [x]))
+    done = cli("verify", model, "--cut", "#0")
+    assert "Reference   TFLite Micro" in done.out
+    assert "bit-exact" in done.out

@@ -29,6 +29,7 @@ _TYPES += [("uint8", "uint8")] * 2 + [("int16", "int16"), ("int16", "float32")]
 _MOST_EMULATED_CYCLES = 10**9  # a tall graph in soft float would take QEMU minutes
 _RUNS = 4
 _LIBM = (BuiltinOperator.ELU, BuiltinOperator.TANH, BuiltinOperator.LOGISTIC, BuiltinOperator.SOFTMAX)
+_INEXACT = (*_LIBM, BuiltinOperator.UNIDIRECTIONAL_SEQUENCE_LSTM)
 
 
 def random_options(b, forced):
@@ -116,8 +117,8 @@ class Trial:
         assert isinstance(verdict, Checked), verdict
 
     def _tolerance(self, expected):
-        """Float graphs are exact too, unless they call libm."""
-        if not self.floats or all(code.builtinCode not in _LIBM for code in self.graph.model.operatorCodes):
+        """Float graphs are exact too, unless they call libm or have the sigmoid and tanh of an LSTM."""
+        if not self.floats or all(code.builtinCode not in _INEXACT for code in self.graph.model.operatorCodes):
             return 0
         return 1e-5 * (1 + max(np.abs(values).max() for outputs in expected for values in outputs))
 

@@ -105,7 +105,7 @@ class FloatFilters(FilterBank):
 
     low: float
     high: float
-    order: Array | None = None  # in which the input channels are summed, where they no longer lie as in the model
+    order: Array | None = None  # in which the input channels are summed, if a pass has reordered them
     has_sparse_input: bool = False  # a hint for kernels: it comes from a ReLU, so about half of it is 0
 
     order_matters: ClassVar[bool] = True

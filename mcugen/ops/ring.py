@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcugen.ir import INT32, Array, Op, TensorType, require
+from mcugen.ops.rows import with_rows
 
 POSITION = TensorType((1,), INT32)
 
@@ -20,8 +21,7 @@ class RingRead(Op):
         ring, position = inputs
         inside = all(0 <= first < first + count <= ring.shape[self.axis] for first, count in self.runs)
         require(inside and position == POSITION, f"the rows are not in the ring {ring}")
-        rows = sum(count for _, count in self.runs)
-        return TensorType((*ring.shape[: self.axis], rows, *ring.shape[self.axis + 1 :]), ring.dtype)
+        return with_rows(ring, self.axis, sum(count for _, count in self.runs))
 
     def evaluate(self, *inputs: Array) -> Array:
         ring, position = inputs

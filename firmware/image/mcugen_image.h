@@ -98,7 +98,9 @@ enum {
     MCUGEN_TYPE_INT16,
     MCUGEN_TYPE_INT32,
     MCUGEN_TYPE_FLOAT32,
-    MCUGEN_TYPE_INT64
+    MCUGEN_TYPE_INT64,
+    MCUGEN_TYPE_UINT32,
+    MCUGEN_TYPE_UINT64
 };
 
 /* real = scale * (stored - zero_point). The scale is 0 where the port is not quantized. */
@@ -182,7 +184,8 @@ static inline uint32_t mcugen_crc_(const uint8_t *at, const uint8_t *end)
 /* An element has 1 << this bytes. */
 static inline unsigned mcugen_width_(uint32_t type)
 {
-    return type < MCUGEN_TYPE_INT16 ? 0 : type == MCUGEN_TYPE_INT16 ? 1 : type == MCUGEN_TYPE_INT64 ? 3 : 2;
+    if (type == MCUGEN_TYPE_INT64 || type == MCUGEN_TYPE_UINT64) return 3;
+    return type < MCUGEN_TYPE_INT16 ? 0 : type == MCUGEN_TYPE_INT16 ? 1 : 2;
 }
 
 /* Its shape gives its count, and it lies within the arena, aligned for its type. */
@@ -192,7 +195,7 @@ static inline int mcugen_port_is_sound_(const uint8_t *record, uint32_t arena_si
     const uint32_t rank = mcugen_word_(record + MCUGEN_PORT_RANK_);
     const unsigned width = mcugen_width_(type);
     uint32_t count = 1, axis;
-    if (type < MCUGEN_TYPE_INT8 || type > MCUGEN_TYPE_INT64 || rank > MCUGEN_MAX_RANK) return 0;
+    if (type < MCUGEN_TYPE_INT8 || type > MCUGEN_TYPE_UINT64 || rank > MCUGEN_MAX_RANK) return 0;
     for (axis = 0; axis < MCUGEN_MAX_RANK; axis++) {
         const uint32_t length = mcugen_word_(record + MCUGEN_PORT_SHAPE_ + 4 * axis);
         const uint64_t product = (uint64_t)count * length;

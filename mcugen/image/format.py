@@ -23,7 +23,7 @@ VERSION = 1
 ALIGNMENT = 16
 
 _MAX_RANK = 16
-_TYPES = {"int8": 1, "uint8": 2, "bool": 3, "int16": 4, "int32": 5, "float32": 6, "int64": 7}
+_TYPES = {"int8": 1, "uint8": 2, "bool": 3, "int16": 4, "int32": 5, "float32": 6, "int64": 7, "uint32": 8, "uint64": 9}
 _HEADER = struct.Struct("<4s15I32s")
 _PORT = struct.Struct(f"<3IfiI{_MAX_RANK}I")
 _CRC_START = 12

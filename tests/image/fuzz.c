@@ -18,7 +18,7 @@ static uint32_t below(uint32_t limit)
 
 static void check_port(const mcugen_model_t *model, const mcugen_port_t *port, const void *at)
 {
-    static const unsigned widths[] = {0, 1, 1, 1, 2, 4, 4, 8};
+    static const unsigned widths[] = {0, 1, 1, 1, 2, 4, 4, 8, 4, 8};
     const uint64_t offset = (uintptr_t)at - (uintptr_t)original;
     double count = 1;
     for (unsigned axis = 0; axis < port->rank; axis++) count *= port->shape[axis];

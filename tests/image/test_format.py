@@ -14,6 +14,7 @@ from support.images import ERRORS, Firmware
 from support.programs import SANITIZERS, WARNINGS, run_c, shell
 
 import mcugen
+from mcugen.frontend import tensors
 from mcugen.image.format import LOADER, Code, Core, Extension, Needs, pack
 
 AS_M3 = "-DMCUGEN_CORE=2 -DMCUGEN_FEATURES=1"
@@ -52,7 +53,8 @@ def test_mcugen_writes_format_1():
 
 
 def test_the_loader_describes_every_type_of_port(tmp_path):
-    b, types = Builder(), ["int8", "uint8", "bool", "int16", "int32", "float32", "int64"]
+    b, types = Builder(), ["int8", "uint8", "bool", "int16", "int32", "float32", "int64", "uint32", "uint64"]
+    assert set(types) == set(tensors._TYPES)
     scales = {"int8": 0.1, "uint8": 0.3, "int16": 0.001}
     inputs = [b.input((2, 3, 1, 2, 1, 1, 5)[:rank], kind, scales.get(kind)) for rank, kind in enumerate(types)]
     model = b.finish(*(b.reshape(x, (int(np.prod(x.shape)), 1)) for x in reversed(inputs)))
@@ -65,7 +67,7 @@ def test_the_loader_describes_every_type_of_port(tmp_path):
         f"model.model_sha256[31] == {hashlib.sha256(model).digest()[31]}",
     ]
     for side in "input", "output":
-        checks.append(f"model.{side}_count == 7")
+        checks.append(f"model.{side}_count == {len(types)}")
         for index, port in enumerate(build.manifest[f"{side}s"]):
             name = f"MODEL_{side.upper()}{index}"
             checks += [f"!mcugen_describe_{side}(&model, {index}, &port)"]

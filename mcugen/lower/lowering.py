@@ -9,14 +9,11 @@ from mcugen.lower.columns import rows_to_columns
 from mcugen.lower.goal import SMALL_FLASH, SMALL_RAM, Goal, OverBudgetError
 from mcugen.lower.placement import Placement
 from mcugen.lower.program import Program
-from mcugen.lower.search import Search, peak
+from mcugen.lower.search import QUICK, THOROUGH, Search, peak
 from mcugen.lower.storage import assign_storage
 from mcugen.lower.timeline import Stage, Timeline
 from mcugen.targets import Target
 
-_QUICK_EFFORT = 25_000
-_FULL_EFFORT = 400_000
-_MOST_PLACEMENTS = 4
 _FLASH_PRICES = 15  # each is the last one times _FLASH_PRICE_STEP
 _FLASH_PRICE_STEP = 2.5
 _LAYERS_NAMED = 6
@@ -46,16 +43,16 @@ def _check_addressable(timeline: Timeline) -> None:
 class _Lowering:
     def __init__(self, graph: Graph, target: Target, goal: Goal) -> None:
         self.target, self.goal = target, goal
-        self.thorough = goal.max_ram is not None or goal.optimize == "ram"
-        self.graph = rows_to_columns(graph) if self.thorough else graph
+        thorough = goal.max_ram is not None or goal.optimize == "ram"
+        self.graph = rows_to_columns(graph) if thorough else graph
         self.timeline = Timeline(self.graph, assign_storage(self.graph, goal.external_ports))
         _check_addressable(self.timeline)
-        self.search = Search(self.timeline, target, _FULL_EFFORT if self.thorough else _QUICK_EFFORT)
+        self.search = Search(self.timeline, target, THOROUGH if thorough else QUICK)
         # Percentages need a size of the model that no choice changes.
         smallest = [min(stages, key=lambda stage: stage.flash) for stages in self.search.singles]
         cycles = sum(min(stage.cycles for stage in stages) for stages in self.search.singles)
         self.flash_price = goal.tradeoff.flash * cycles / (SMALL_FLASH + sum(stage.flash for stage in smallest))
-        self.ram_price = goal.tradeoff.ram * cycles / (peak(smallest) + (1 if self.thorough else SMALL_RAM))
+        self.ram_price = goal.tradeoff.ram * cycles / (peak(smallest) + (1 if thorough else SMALL_RAM))
 
     def run(self) -> Program:
         goal = self.goal
@@ -76,18 +73,22 @@ class _Lowering:
         return Placement(self.timeline, stages).program(self.graph, self.target, self.goal.external_ports)
 
     def _score(self, stages: list[Stage], price: float, ram: int) -> float:
-        return sum(stage.cycles + price * stage.flash for stage in stages) + self.ram_price * ram
+        cycles, flash = sum(stage.cycles for stage in stages), sum(stage.flash for stage in stages)
+        if self.goal.optimize == "ram" and not self.goal.has_budget:
+            # Its plans lie far from the fastest one, where a fixed price for a byte no longer holds.
+            return self.goal.score(cycles, round(flash), max(ram, 1))
+        return cycles + price * flash + self.ram_price * ram
 
     def _best_tradeoff(self) -> Program:
         price, plans, least = self.flash_price, [], math.inf
-        for stages in self.search.descend(price, self.thorough):
+        for stages in self.search.descend(price):
             plans.append((self._score(stages, price, peak(stages)), stages))
             least = min(least, plans[-1][0])
             if self._score(stages, price, peak(stages) // 2) > least:
                 break
         # The arena can turn out larger than its lower bound, so the runners-up get their chance.
         best, best_score = None, math.inf
-        for bound, stages in sorted(plans, key=lambda plan: plan[0])[:_MOST_PLACEMENTS]:
+        for bound, stages in sorted(plans, key=lambda plan: plan[0])[: self.search.effort.placements]:
             if bound < best_score:
                 placement = Placement(self.timeline, stages)
                 if (score := self._score(stages, price, placement.plan.size)) < best_score:
@@ -101,7 +102,7 @@ class _Lowering:
             yield self._program(self.search.best(price) or [])
             return
         limit = self.goal.max_ram - self.timeline.storage.state_size
-        plans = list(self.search.descend(price, exhaustive=True))
+        plans = list(self.search.descend(price))
         plans += filter(None, [self.search.best(price, limit)])
         plans.sort(key=lambda stages: (peak(stages) > limit, self._score(stages, price, peak(stages))))
         nearest = min(map(peak, plans)) * 1.25

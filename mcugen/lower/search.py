@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from mcugen.ir import Node
 from mcugen.kernels import Candidate, Query, propose
@@ -13,8 +14,20 @@ from mcugen.targets import Target
 
 _LONGEST_STREAM = 12
 _BAND_COUNTS = (6, 16, 64)  # at most this many bands in the last layer of a stream
-_DESCENT = 0.92
-_MOST_PLANS = 40
+
+
+class Effort(NamedTuple):
+    """Bounds the time of a build."""
+
+    bands: int  # to simulate, over all streams
+    descent: float  # each limit on RAM, as a share of what the plan before it needs
+    plans: int
+    placements: int  # of the best plans
+    is_exhaustive: bool  # a descent that finds no plan goes on by single bytes
+
+
+QUICK = Effort(bands=25_000, descent=0.92, plans=40, placements=4, is_exhaustive=False)
+THOROUGH = Effort(bands=400_000, descent=0.97, plans=110, placements=12, is_exhaustive=True)
 
 
 def offers_for(nodes: Sequence[Node], target: Target) -> list[list[Candidate]]:
@@ -27,9 +40,9 @@ def offers_for(nodes: Sequence[Node], target: Target) -> list[list[Candidate]]:
 class Search:
     """`price` is the cycles that one byte of flash is worth."""
 
-    def __init__(self, timeline: Timeline, target: Target, effort: int) -> None:
-        self.timeline = timeline
-        self._effort = effort  # the bands that are left to simulate, which bounds the time of a build
+    def __init__(self, timeline: Timeline, target: Target, effort: Effort) -> None:
+        self.timeline, self.effort = timeline, effort
+        self._bands_left = effort.bands
         self._streams: dict[Hashable, list[Stage]] = {}
         offers = offers_for(timeline.nodes, target)
         # Layers share flash by how often they run, so that equal ones make the same choice in a loop and outside it.
@@ -73,17 +86,17 @@ class Search:
             end = chosen[-1].layers.start
         return chosen[::-1]
 
-    def descend(self, price: float, exhaustive: bool) -> Iterator[list[Stage]]:
-        """Plans that need less and less RAM. Only an exhaustive descent goes on in small steps at its end."""
-        stages, step = self.best(price), _DESCENT
-        for _ in range(_MOST_PLANS):
+    def descend(self, price: float) -> Iterator[list[Stage]]:
+        """Plans that need less and less RAM."""
+        stages, step = self.best(price), self.effort.descent
+        for _ in range(self.effort.plans):
             if stages is None:
                 return
             yield stages
             if not (limit := peak(stages)):
                 return
             stages = self.best(price, min(limit * step, limit - 1))
-            if stages is None and exhaustive and step < 1:
+            if stages is None and self.effort.is_exhaustive and step < 1:
                 stages, step = self.best(price, limit - 1), 1
 
     def _streams_from(self, start: int, crowded: list[bool], price: float, limit: float) -> Iterator[Stage]:
@@ -91,25 +104,34 @@ class Search:
         timeline = self.timeline
         if timeline.alive(range(start, start)) >= limit or not any(crowded[start : start + _LONGEST_STREAM]):
             return
-        cheap: list[Stage] = []
-        lean: list[Stage] = []
+        choices: list[list[Stage]] = []  # for each layer, the cheapest first
         for layer in range(start, min(start + _LONGEST_STREAM, len(crowded))):
             stages = [stage for stage in self.singles[layer] if stage.candidates[0].rows]
             if not stages:
                 return
-            cheap.append(min(stages, key=lambda stage: stage.cycles + price * stage.flash))
-            lean.append(min(stages, key=lambda stage: _leanness(stage, price)))
+            choices.append(sorted(stages, key=lambda stage: stage.cycles + price * stage.flash))
             layers = range(start, layer + 1)
             if (
                 layer > start
                 and any(crowded[start : layer + 1])
                 and timeline.alive(range(layer + 1, layer + 1)) < limit
             ):
-                for members in dict.fromkeys((tuple(cheap), tuple(lean))):
-                    yield from self._stream(layers, members)
+                yield from self._streams_of(layers, choices, limit)
+
+    def _streams_of(self, layers: range, choices: list[list[Stage]], limit: float) -> Iterator[Stage]:
+        """With the cheapest kernels, with the leanest, and with the cheapest that the leanest leave room for."""
+        yield from self._stream(layers, tuple(stages[0] for stages in choices))
+        lean = tuple(min(stages, key=_stream_ram) for stages in choices)
+        yield from (streams := self._stream(layers, lean))
+        if streams and (room := limit - min(stream.ram for stream in streams)) > 0:
+            roomy = (
+                next(stage for stage in stages if _stream_ram(stage) <= _stream_ram(leanest) + room)
+                for stages, leanest in zip(choices, lean, strict=True)
+            )
+            yield from self._stream(layers, tuple(roomy))
 
     def _stream(self, layers: range, members: tuple[Stage, ...]) -> list[Stage]:
-        if members not in self._streams and self._effort > 0:
+        if members not in self._streams and self._bands_left > 0:
             candidates = [stage.candidates[0] for stage in members]
             rows = candidates[-1].rows
             assert rows
@@ -117,18 +139,18 @@ class Search:
             for height in dict.fromkeys(max(math.ceil(rows.count / count), rows.granule) for count in _BAND_COUNTS):
                 if (stream := plan_stream(self.timeline, layers, candidates, height)) is None:
                     break
-                self._effort -= len(stream.bands)
+                self._bands_left -= len(stream.bands)
                 self._streams[members].append(
                     replace(stream, flash=stream.flash + sum(stage.flash for stage in members))
                 )
         return self._streams.get(members, [])
 
 
-def _leanness(stage: Stage, price: float) -> tuple[int, float]:
-    """Ranks the candidates of a layer by the RAM that they need in a stream."""
+def _stream_ram(stage: Stage) -> int:
+    """What a layer's kernel adds to the RAM of a stream."""
     candidate = stage.candidates[0]
     assert candidate.rows
-    return candidate.scratch + candidate.rows.granule * candidate.rows.row_bytes, stage.cycles + price * stage.flash
+    return candidate.scratch + candidate.rows.granule * candidate.rows.row_bytes
 
 
 def peak(stages: list[Stage]) -> int:

@@ -82,6 +82,28 @@ def test_a_looser_budget_is_never_slower():
     assert counts[0] > counts[1] > counts[2] == 3
 
 
+def three_convolutions():
+    """The fastest kernels of these need over 8 KB, and the leanest are plain C."""
+    b = Builder()
+    return b.finish(b.conv(b.conv(b.conv(b.input((1, 24, 6, 4)), 8), 16), 4))
+
+
+def test_a_stream_takes_the_fastest_kernels_that_fit():
+    def cycles(build):
+        return sum(layer.cycles for layer in build._program.layers)
+
+    build = check(three_convolutions(), "cortex-m4", on=("qemu",), max_ram=2400)
+    assert is_streamed(build)
+    assert cycles(build) < 1.25 * cycles(mcugen.compile(three_convolutions(), target="cortex-m4", optimize="speed"))
+
+
+def test_the_ram_mode_gives_up_much_speed_for_much_less_ram():
+    with pytest.raises(mcugen.BudgetError) as error:
+        mcugen.compile(three_convolutions(), target="cortex-m4", max_ram=100)
+    build = mcugen.compile(three_convolutions(), target="cortex-m4", optimize="ram")
+    assert build.manifest["arena_size"] < 1.2 * least_possible(error)
+
+
 @pytest.mark.parametrize("target", FAMILIES)
 def test_channel_first_and_one_dimensional_models_stream(target):
     b = Builder()

@@ -52,7 +52,9 @@ class _Lowering:
         smallest = [min(stages, key=lambda stage: stage.flash) for stages in self.search.singles]
         cycles = sum(min(stage.cycles for stage in stages) for stages in self.search.singles)
         self.flash_price = goal.tradeoff.flash * cycles / (SMALL_FLASH + sum(stage.flash for stage in smallest))
-        self.ram_price = goal.tradeoff.ram * cycles / (peak(smallest) + (1 if thorough else SMALL_RAM))
+        per_byte = cycles / (peak(smallest) + (1 if thorough else SMALL_RAM))
+        self.ram_price = goal.tradeoff.ram * per_byte
+        self.drift_prices = [share * per_byte for share in self.search.effort.drift_prices]
 
     def run(self) -> Program:
         goal = self.goal
@@ -80,21 +82,26 @@ class _Lowering:
         return cycles + price * flash + self.ram_price * ram
 
     def _best_tradeoff(self) -> Program:
+        # The arena can turn out larger than its lower bound, so the runners-up get their chance.
+        best, best_score = None, math.inf
+        for drift_price in self.drift_prices:
+            for bound, stages in self._shortlist(drift_price):
+                if bound < best_score:
+                    placement = Placement(self.timeline, stages)
+                    if (score := self._score(stages, self.flash_price, placement.plan.size)) < best_score:
+                        best, best_score = placement, score
+        assert best
+        return best.program(self.graph, self.target, self.goal.external_ports)
+
+    def _shortlist(self, drift_price: float) -> list[tuple[float, list[Stage]]]:
+        """The plans that score best if their arenas meet the lower bound, with those scores."""
         price, plans, least = self.flash_price, [], math.inf
-        for stages in self.search.descend(price):
+        for stages in self.search.descend(price, drift_price):
             plans.append((self._score(stages, price, peak(stages)), stages))
             least = min(least, plans[-1][0])
             if self._score(stages, price, peak(stages) // 2) > least:
                 break
-        # The arena can turn out larger than its lower bound, so the runners-up get their chance.
-        best, best_score = None, math.inf
-        for bound, stages in sorted(plans, key=lambda plan: plan[0])[: self.search.effort.placements]:
-            if bound < best_score:
-                placement = Placement(self.timeline, stages)
-                if (score := self._score(stages, price, placement.plan.size)) < best_score:
-                    best, best_score = placement, score
-        assert best
-        return best.program(self.graph, self.target, self.goal.external_ports)
+        return sorted(plans, key=lambda plan: plan[0])[: self.search.effort.placements]
 
     def _by_score(self, price: float) -> Iterator[Program]:
         """The plans that may fit the RAM budget, best first; if none does, all the others."""
@@ -102,8 +109,9 @@ class _Lowering:
             yield self._program(self.search.best(price) or [])
             return
         limit = self.goal.max_ram - self.timeline.storage.state_size
-        plans = list(self.search.descend(price))
-        plans += filter(None, [self.search.best(price, limit)])
+        found = [stages for drift_price in self.drift_prices for stages in self.search.descend(price, drift_price)]
+        found += filter(None, (self.search.best(price, limit, drift_price) for drift_price in self.drift_prices))
+        plans = list({tuple(stages): stages for stages in found}.values())
         plans.sort(key=lambda stages: (peak(stages) > limit, self._score(stages, price, peak(stages))))
         nearest = min(map(peak, plans)) * 1.25
         yield from (self._program(stages) for stages in plans if peak(stages) <= max(limit, nearest))

@@ -23,11 +23,12 @@ class Effort(NamedTuple):
     descent: float  # each limit on RAM, as a share of what the plan before it needs
     plans: int
     placements: int  # of the best plans
+    drift_prices: tuple[float, ...]  # one descent for each, in percent of speed for one percent of RAM
     is_exhaustive: bool  # a descent that finds no plan goes on by single bytes
 
 
-QUICK = Effort(bands=25_000, descent=0.92, plans=40, placements=4, is_exhaustive=False)
-THOROUGH = Effort(bands=400_000, descent=0.97, plans=110, placements=12, is_exhaustive=True)
+QUICK = Effort(bands=25_000, descent=0.92, plans=40, placements=4, drift_prices=(0, 0.25), is_exhaustive=False)
+THOROUGH = Effort(bands=400_000, descent=0.97, plans=110, placements=12, drift_prices=(0, 2, 1000), is_exhaustive=True)
 
 
 def offers_for(nodes: Sequence[Node], target: Target) -> list[list[Candidate]]:
@@ -62,11 +63,11 @@ class Search:
 
         self.singles = [[single(layer, offer) for offer in offered] for layer, offered in enumerate(offers)]
 
-    def best(self, price: float, limit: float = math.inf) -> list[Stage] | None:
-        """The cheapest stages that each need at most `limit` bytes."""
+    def best(self, price: float, limit: float = math.inf, drift_price: float = 0) -> list[Stage] | None:
+        """The cheapest stages that each need at most `limit` bytes. A byte of drift costs `drift_price` cycles."""
 
         def cost(stage: Stage) -> float:
-            return stage.cycles + price * stage.flash
+            return stage.cycles + price * stage.flash + drift_price * stage.drift
 
         fitting = [[stage for stage in stages if stage.ram <= limit] for stages in self.singles]
         crowded = [min(stages, key=cost).ram > limit for stages in self.singles]
@@ -86,18 +87,18 @@ class Search:
             end = chosen[-1].layers.start
         return chosen[::-1]
 
-    def descend(self, price: float) -> Iterator[list[Stage]]:
+    def descend(self, price: float, drift_price: float = 0) -> Iterator[list[Stage]]:
         """Plans that need less and less RAM."""
-        stages, step = self.best(price), self.effort.descent
+        stages, step = self.best(price, math.inf, drift_price), self.effort.descent
         for _ in range(self.effort.plans):
             if stages is None:
                 return
             yield stages
             if not (limit := peak(stages)):
                 return
-            stages = self.best(price, min(limit * step, limit - 1))
+            stages = self.best(price, min(limit * step, limit - 1), drift_price)
             if stages is None and self.effort.is_exhaustive and step < 1:
-                stages, step = self.best(price, limit - 1), 1
+                stages, step = self.best(price, limit - 1, drift_price), 1
 
     def _streams_from(self, start: int, crowded: list[bool], price: float, limit: float) -> Iterator[Stage]:
         """The streams that include a crowded layer, and whose two ends fit."""

@@ -39,6 +39,11 @@ class Stage:
     def scratch(self) -> int:
         return max(candidate.scratch for candidate in self.candidates)
 
+    @property
+    def drift(self) -> int:
+        """How far its output starts below the input that it overlaps. Drifts add up along a chain of layers."""
+        return min((overlap.lead for overlap in self.in_place.values()), default=0)
+
 
 class Timeline:
     """Time is the layer number. Inputs are born at -1, and outputs die after the last layer.

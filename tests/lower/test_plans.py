@@ -104,6 +104,15 @@ def test_the_ram_mode_gives_up_much_speed_for_much_less_ram():
     assert build.manifest["arena_size"] < 1.2 * least_possible(error)
 
 
+def test_a_chain_of_overlaps_does_not_drift_out_of_its_budget():
+    b = Builder()
+    x = b.input((1, 20, 6, 32))
+    for _ in range(6):
+        x = b.conv(b.depthwise(x), 32, size=(1, 1))
+    limit = 20 * 6 * 32 + 1000
+    assert check(b.finish(x), "cortex-m55", on=("qemu",), max_ram=limit).manifest["arena_size"] <= limit
+
+
 @pytest.mark.parametrize("target", FAMILIES)
 def test_channel_first_and_one_dimensional_models_stream(target):
     b = Builder()

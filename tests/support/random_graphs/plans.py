@@ -11,7 +11,7 @@ from mcugen.lower.search import Search
 def forced_streams(seed):
     """While this context lasts, layers stream wherever they can, each with any of its kernels."""
 
-    def best(search, price, limit=math.inf):
+    def best(search, price, limit=math.inf, drift_price=0):
         if limit < math.inf:
             return None
         rng, count = np.random.default_rng(seed), len(search.singles)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mcugen.api.build import Build
 from mcugen.api.growth import growth_warnings
+from mcugen.api.ranking import rank
 from mcugen.api.sliding import with_slide
 from mcugen.emit import emit_files, identifier
 from mcugen.emit.manifest import with_history
@@ -80,11 +81,18 @@ def compile(
     content = load_bytes(model)
     parsed = read_model(content)
     selected = select(parsed, signature, [cut] if isinstance(cut, str) else list(cut))
-    imported = import_model(selected, UserOperators(parsed, [custom] if isinstance(custom, str) else custom, name))
-    imported = replace(imported, graph=start_lineage(label_ports(imported.graph)))
-    imported = with_metadata(imported, parsed, content)
+    declared = [custom] if isinstance(custom, str) else list(custom)
+
+    def import_with(allows_chunks: bool) -> Imported:
+        imported = import_model(selected, UserOperators(parsed, declared, name), allows_chunks)
+        return with_metadata(replace(imported, graph=start_lineage(label_ports(imported.graph))), parsed, content)
+
+    imported = import_with(allows_chunks=True)
     check_options(imported.graph, steps, context)
     context = with_slide(context, slide, slide_axis, imported.graph, steps, goal)
+    if imported.has_chunks and goal.puts_memory_first:
+        choices = imported, import_with(allows_chunks=False)
+        imported = min(choices, key=lambda choice: rank(choice.graph, steps, context, goal))
     if dump_ir is not None:
         watchers.append(Dump(Path(dump_ir), imported.graph))
     history = History(trace_passes)

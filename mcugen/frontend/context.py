@@ -17,6 +17,8 @@ class ImportContext:
     run_initializer: Callable[[Call, int], None]  # imports the subgraph with this index
     run_region: Callable[[Call, int, Sequence[Node]], list[Node]]  # likewise, on these inputs, and gives its outputs
     subgraphs: Sequence[Subgraph]
+    allows_chunks: bool  # of several time steps, in recurrent layers
+    has_chunks: bool = False
     node_count: int = 0
     constant_growth: int = 0
 

@@ -32,11 +32,12 @@ class Imported:
     results: Mapping[Origin, tuple[Node, ...]]
     nodes: Mapping[Tensor, Node]
     departures: tuple[Departure, ...] = ()
+    has_chunks: bool = False  # a recurrent layer takes several time steps at once, which costs memory
 
 
-def import_model(model: Model, user_operators: UserOperators | None = None) -> Imported:
+def import_model(model: Model, user_operators: UserOperators | None = None, allows_chunks: bool = True) -> Imported:
     with np.errstate(all="ignore"):
-        return _Importer(model, user_operators or UserOperators(model)).run()
+        return _Importer(model, user_operators or UserOperators(model), allows_chunks).run()
 
 
 class _BlockedInside(Exception):
@@ -46,11 +47,13 @@ class _BlockedInside(Exception):
 class _Importer:
     """A blocked operator's results get stand-ins, so that the operators after it are checked too."""
 
-    def __init__(self, model: Model, user_operators: UserOperators) -> None:
+    def __init__(self, model: Model, user_operators: UserOperators, allows_chunks: bool) -> None:
         self.user_operators = user_operators
         self.model, self.main = model, model.subgraphs[0]
         self.variables = Variables(model)
-        self.context = ImportContext(self.variables, self._run_initializer, self._run_region, model.subgraphs)
+        self.context = ImportContext(
+            self.variables, self._run_initializer, self._run_region, model.subgraphs, allows_chunks
+        )
         self.initializers = set(range(1, len(model.subgraphs)))  # those that have not run
         self.callers: list[int] = []  # the subgraphs whose import has begun and not ended
         self.inlined_operators = 0
@@ -72,7 +75,7 @@ class _Importer:
         self.warnings += departure_warnings(self.departures, self.model.has_buffers_by_offset)
         self.warnings += model_warnings(graph, self.model, len(self.initializers))
         graph = replace(graph, unused=self._unused(graph), warnings=tuple(self.warnings))
-        return Imported(graph, tuple(operators), results, self.nodes, tuple(self.departures))
+        return Imported(graph, tuple(operators), results, self.nodes, tuple(self.departures), self.context.has_chunks)
 
     def _unused(self, graph: Graph) -> tuple[Node, ...]:
         """Only what no operator reads. A result that its reader absorbed or ignores has vanished for good."""

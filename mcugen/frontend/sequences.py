@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from mcugen.frontend.call import Call
+from mcugen.frontend.context import context_of
 from mcugen.frontend.joining import join
 from mcugen.ir import INT32, Input, Loop, Node, Op, TensorType, region
 from mcugen.ops.movement import Pad, Reshape, Slice
@@ -41,8 +42,9 @@ def scan(
 ) -> tuple[Node, Sequence[Node]]:
     """Gives every step's output, and the last states. `project` maps the last axis of the sequence for `step`."""
     steps, batch = sequence.type.shape[axis], sequence.type.shape[1 - axis]
-    projected = project.infer(sequence.type)
-    chunk = _chunk(steps, projected.nbytes // steps, sequence.type.nbytes)
+    projected, context = project.infer(sequence.type), context_of(call)
+    chunk = _chunk(steps, projected.nbytes // steps, sequence.type.nbytes) if context.allows_chunks else 1
+    context.has_chunks |= chunk > 1
     turns, first = divmod(steps, chunk)
 
     def rows(node: Node, start: int, count: int) -> Node:

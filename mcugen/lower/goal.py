@@ -47,6 +47,10 @@ class Goal:
         return self.max_ram is not None or self.max_flash is not None
 
     @property
+    def puts_memory_first(self) -> bool:
+        return self.has_budget or self.optimize in ("size", "ram")
+
+    @property
     def tradeoff(self) -> Tradeoff:
         """A budget takes the place of the default balance: the fastest plan that fits wins."""
         return _TRADEOFFS["speed" if self.has_budget and self.optimize == "balanced" else self.optimize]

@@ -47,6 +47,18 @@ def test_code_and_scratch_do_not_grow_with_the_steps():
     assert sum(layer["macs"] for layer in long["layers"]) == pytest.approx(5003 * 64 * 19, rel=0.001)
 
 
+@pytest.mark.parametrize("options", [{}, {"batch": 2, "time_major": True}, {"rows": range(22, 23)}], ids=str)
+def test_a_tight_budget_takes_one_step_a_turn(options):
+    def ram(build):
+        return build.manifest["arena_size"] + build.manifest["state_size"]
+
+    chunked = mcugen.compile(model(23, **options), target="cortex-m4")
+    tight = check(model(23, **options), "cortex-m4", max_ram=ram(chunked) - 400)
+    assert isinstance(check_build(tight), Checked)
+    assert ram(mcugen.compile(model(23, **options), target="cortex-m4", optimize="ram")) <= ram(tight)
+    assert ram(mcugen.compile(model(23, **options), target="cortex-m4", max_ram=100_000)) > ram(tight)
+
+
 @pytest.mark.parametrize(("steps", "units"), [(40, 8), (23, 8), (16, 8), (7, 5)])
 def test_no_transpose_remains_round_it(steps, units):
     b = Builder()

@@ -112,6 +112,11 @@ def test_a_folded_line_hangs_and_breaks_between_arguments():
     assert " ".join([first, *map(str.strip, others)]) == f"    layer({', '.join(arguments)});"
 
 
+def test_a_line_with_no_other_space_breaks_after_its_assignment():
+    value = "(int8_t)convert(" * 6 + "sum" + ")" * 6
+    assert folded(f"    output[channel] = {value};").split("\n") == ["    output[channel] =", f"{' ' * 12}{value};"]
+
+
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("model", [DIGITS, ROOT / "examples/digits/redraw.tflite"], ids=lambda path: path.stem)
 def test_cppcheck_finds_no_error_and_no_unread_variable(tmp_path, target, model):

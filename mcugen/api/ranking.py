@@ -17,4 +17,4 @@ def rank(graph: Graph, passes: Sequence[Pass], context: PassContext, goal: Goal)
     except OverBudgetError as error:
         return Rank(error.excess, 0)
     flash, ram = program.constant_size + program.code_size, program.arena_size + program.state_size
-    return Rank(0, goal.score(sum(layer.cycles for layer in program.layers), flash, ram))
+    return Rank(0, goal.score(sum(program.cycles), flash, ram))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from mcugen.errors import ModelError
 from mcugen.ir import Graph
@@ -17,11 +18,20 @@ from mcugen.targets import Target
 _FLASH_PRICES = 15  # each is the last one times _FLASH_PRICE_STEP
 _FLASH_PRICE_STEP = 2.5
 _LAYERS_NAMED = 6
+_SURE_GAIN = 0.005  # of the estimated time; where the code happens to lie can undo a smaller one
 _MOST_RAM = 1 << 30  # the C indexes with int32_t
 
 
 def lower(graph: Graph, target: Target, goal: Goal) -> Program:
-    return _Lowering(graph, target, goal).run()
+    is_thorough = goal.max_ram is not None or goal.optimize == "ram"
+    graph = rows_to_columns(graph) if is_thorough else graph
+    timeline = Timeline(graph, assign_storage(graph, goal.external_ports))
+    _check_addressable(timeline)
+    search = Search(timeline, target, THOROUGH if is_thorough else QUICK)
+    if goal.optimize != "speed" or goal.has_budget:
+        return _Lowering(graph, target, goal, search).run()
+    usual, fast = (_Lowering(graph, target, each, search).run() for each in (replace(goal, optimize="balanced"), goal))
+    return fast if sum(fast.cycles) < sum(usual.cycles) * (1 - _SURE_GAIN) else usual
 
 
 def _ram(program: Program) -> int:
@@ -41,18 +51,14 @@ def _check_addressable(timeline: Timeline) -> None:
 
 
 class _Lowering:
-    def __init__(self, graph: Graph, target: Target, goal: Goal) -> None:
-        self.target, self.goal = target, goal
-        thorough = goal.max_ram is not None or goal.optimize == "ram"
-        self.graph = rows_to_columns(graph) if thorough else graph
-        self.timeline = Timeline(self.graph, assign_storage(self.graph, goal.external_ports))
-        _check_addressable(self.timeline)
-        self.search = Search(self.timeline, target, THOROUGH if thorough else QUICK)
+    def __init__(self, graph: Graph, target: Target, goal: Goal, search: Search) -> None:
+        self.graph, self.target, self.goal = graph, target, goal
+        self.search, self.timeline = search, search.timeline
         # Percentages need a size of the model that no choice changes.
         smallest = [min(stages, key=lambda stage: stage.flash) for stages in self.search.singles]
         cycles = sum(min(stage.cycles for stage in stages) for stages in self.search.singles)
         self.flash_price = goal.tradeoff.flash * cycles / (SMALL_FLASH + sum(stage.flash for stage in smallest))
-        per_byte = cycles / (peak(smallest) + (1 if thorough else SMALL_RAM))
+        per_byte = cycles / (peak(smallest) + (1 if search.effort is THOROUGH else SMALL_RAM))
         self.ram_price = goal.tradeoff.ram * per_byte
         self.drift_prices = [share * per_byte for share in self.search.effort.drift_prices]
 

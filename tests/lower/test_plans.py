@@ -5,6 +5,7 @@ import re
 import pytest
 from support.builder import RELU, Builder
 from support.check import check
+from support.programs import classifier
 
 import mcugen
 
@@ -88,10 +89,11 @@ def three_convolutions():
     return b.finish(b.conv(b.conv(b.conv(b.input((1, 24, 6, 4)), 8), 16), 4))
 
 
-def test_a_stream_takes_the_fastest_kernels_that_fit():
-    def cycles(build):
-        return sum(layer.cycles for layer in build._program.layers)
+def cycles(build):
+    return sum(build._program.cycles)
 
+
+def test_a_stream_takes_the_fastest_kernels_that_fit():
     build = check(three_convolutions(), "cortex-m4", on=("qemu",), max_ram=2400)
     assert is_streamed(build)
     assert cycles(build) < 1.25 * cycles(mcugen.compile(three_convolutions(), target="cortex-m4", optimize="speed"))
@@ -102,6 +104,13 @@ def test_the_ram_mode_gives_up_much_speed_for_much_less_ram():
         mcugen.compile(three_convolutions(), target="cortex-m4", max_ram=100)
     build = mcugen.compile(three_convolutions(), target="cortex-m4", optimize="ram")
     assert build.manifest["arena_size"] < 1.2 * least_possible(error)
+
+
+@pytest.mark.parametrize("target", FAMILIES[1:])
+@pytest.mark.parametrize("model", [bottleneck, three_convolutions, classifier])
+def test_the_speed_mode_leaves_the_default_only_for_a_sure_gain(model, target):
+    usual, fast = (mcugen.compile(model(), target=target, optimize=mode) for mode in ("balanced", "speed"))
+    assert fast.files["model.c"] == usual.files["model.c"] or cycles(fast) < 0.995 * cycles(usual)
 
 
 def test_a_chain_of_overlaps_does_not_drift_out_of_its_budget():

@@ -19,8 +19,13 @@ def wrap32(values: ArrayLike) -> Ints:
     return ints(values).astype(np.int32).astype(np.int64)
 
 
+def clamp(values: ArrayLike, low: int, high: int) -> Ints:
+    """np.clip takes several times as long on a few values, and a loop has many such calls."""
+    return ints(np.minimum(np.maximum(ints(values), low), high))
+
+
 def saturate32(values: ArrayLike) -> Ints:
-    return ints(np.clip(ints(values), -INT32_MAX - 1, INT32_MAX))
+    return clamp(values, -INT32_MAX - 1, INT32_MAX)
 
 
 def round_half_away(values: ArrayLike) -> NDArray[Any]:

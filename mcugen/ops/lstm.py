@@ -4,7 +4,9 @@ Both operators read a cell state and two sets of gate sums, one from the hidden 
 Each set holds the input, forget, cell and output gates in turn along its last axis, with 12 fraction bits.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -16,11 +18,19 @@ from mcugen.ops.rescale import Rescale
 
 GATE_FRACTION_BITS = 12
 ACTIVATION_FRACTION_BITS = 15
+_SUM_LIMITS = limits(INT16)
+_GATE_ACTIVATIONS = sigmoid16, sigmoid16, tanh16, sigmoid16
 
 
-def _gate_arguments(recurrent: Array, direct: Array) -> list[Ints]:
-    sums = np.clip(ints(recurrent) + direct, *limits(INT16))
-    return np.split(sums * (ARGUMENT_ONE >> GATE_FRACTION_BITS), 4, axis=-1)
+@cache
+def _gate_table(activation: Callable[[Ints], Ints]) -> Ints:
+    """Its result for every int16 sum. Negative sums index from the end."""
+    return activation(ints(np.arange(1 << 16).astype(INT16)) * (ARGUMENT_ONE >> GATE_FRACTION_BITS))
+
+
+def _gates(recurrent: Array, direct: Array) -> list[Ints]:
+    sums = fixedpoint.clamp(ints(recurrent) + direct, *_SUM_LIMITS).reshape(len(direct), 4, -1)
+    return [_gate_table(activation)[sums[:, gate]] for gate, activation in enumerate(_GATE_ACTIVATIONS)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +53,10 @@ class LstmCell(LstmUpdate):
     high: int
 
     def evaluate(self, *inputs: Array) -> Array:
-        input_gate, forget_gate, cell_gate, _ = _gate_arguments(*inputs[1:])
-        kept = fixedpoint.multiply(sigmoid16(forget_gate) * inputs[0], 1 << 30, 1 - ACTIVATION_FRACTION_BITS)
-        added = self.rescale.apply(sigmoid16(input_gate) * tanh16(cell_gate))
-        return np.asarray(np.clip(kept + added, self.low, self.high), INT16)
+        input_gate, forget_gate, cell_gate, _ = _gates(*inputs[1:])
+        kept = fixedpoint.multiply(forget_gate * inputs[0], 1 << 30, 1 - ACTIVATION_FRACTION_BITS)
+        added = self.rescale.apply(input_gate * cell_gate)
+        return fixedpoint.clamp(kept + added, self.low, self.high).astype(INT16)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,5 +66,5 @@ class LstmHidden(LstmUpdate):
     tanh: Tanh16
 
     def evaluate(self, *inputs: Array) -> Array:
-        *_, output_gate = _gate_arguments(*inputs[1:])
-        return self.rescale.apply(sigmoid16(output_gate) * self.tanh.evaluate(inputs[0]))
+        *_, output_gate = _gates(*inputs[1:])
+        return self.rescale.apply(output_gate * self.tanh.evaluate(inputs[0]))

@@ -43,4 +43,4 @@ class Rescale:
         multipliers, shifts = (self.multipliers[0], self.shifts[0]) if single else (self.multipliers, self.shifts)
         scale = fixedpoint.multiply_wide if self.wide else fixedpoint.multiply
         scaled = fixedpoint.wrap32(scale(sums, multipliers, shifts) + self.zero_point)
-        return np.asarray(np.clip(scaled, self.low, self.high)).astype(self.dtype)
+        return fixedpoint.clamp(scaled, self.low, self.high).astype(self.dtype)

@@ -53,7 +53,7 @@ class Window:
         """For each tap: its row, its column, and what it reads of an NHWC image at every output position."""
         rows, columns = self.output_size((image.shape[1], image.shape[2]))
         padding = ((0, 0), (self.before[0], self.after[0]), (self.before[1], self.after[1]), (0, 0))
-        padded = np.pad(image, padding, constant_values=fill)
+        padded = np.pad(image, padding, constant_values=fill) if any(self.before + self.after) else image
         for ky in range(self.size[0]):
             for kx in range(self.size[1]):
                 tap = padded[:, ky * self.dilation[0] :: self.stride[0], kx * self.dilation[1] :: self.stride[1]]

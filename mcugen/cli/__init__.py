@@ -1,5 +1,6 @@
 """The command line. Each module adds its commands to the group."""
 
+import atexit
 import gc
 import signal
 
@@ -8,6 +9,7 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000  # a build keeps most of what it make
 
 def main() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or Python spends a tenth of a second collecting as it exits
     # Importing takes a while, and an import that is interrupted can raise anything. There is nothing to clean up yet,
     # so until it is over Ctrl-C simply ends the process.
     is_interruptible = signal.getsignal(signal.SIGINT) is signal.default_int_handler
